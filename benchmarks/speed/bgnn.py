@@ -1,7 +1,7 @@
 """*Boosting rounds* are the trees' half of BGNN: 100 rounds, each of which fits 10 trees of depth 6
 to a new target on 60% of the rows and then needs the whole ensemble's output on all rows. A tenth
-of the residual stands in for the network's displacement. Our time includes binning, but not numba's
-one compilation. The peer is the loop of the authors' code: hand CatBoost the raw table, merge the
+of the residual stands in for the network's displacement. Our time includes binning.
+The peer is the loop of the authors' code: hand CatBoost the raw table, merge the
 new block into the ensemble, and predict with all trees. It gets our cheaper tree settings (64 bins,
 no row sampling), and the check is the RMSE on the other rows. The whole of `fit_bgnn`, and
 `fit_gnn`, race the same network made of PyG's `SAGEConv` on a CSR matrix, from the same weights.

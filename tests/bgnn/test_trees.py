@@ -4,15 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from catboost import CatBoost
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from gdlbook import datasets
-from gdlbook.bgnn import Booster, blocks, fit_trees, rmse
+from gdlbook.bgnn import Booster, fit_trees, rmse
 from gdlbook.bgnn.bins import Bins
-from gdlbook.bgnn.blocks import Block
 
 
 def mixed_table(n=60):
@@ -42,35 +40,6 @@ def test_the_cache_equals_a_fresh_sum(columns, outputs):
     torch.testing.assert_close(booster.output[45:], booster.predict(table[45:]))
     booster.keep(1)
     torch.testing.assert_close(booster.output, first)
-
-
-@pytest.mark.parametrize(("outputs", "depth", "bins"), [(1, 6, 64), (3, 4, 16), (1, 1, 255)])
-def test_our_blocks_are_catboosts(outputs, depth, bins):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(600, 4))
-    y = torch.from_numpy(np.sin(2 * x[:400, :outputs]) + rng.normal(size=(400, outputs)))
-    table = pd.DataFrame(x).mask(rng.random(x.shape) < 0.1).assign(flag=x[:, 0] > 1, same=1)
-    booster = Booster(table, torch.arange(400), outputs, depth=depth, bins=bins)
-    ours = booster.grow(y, 10)
-    assert isinstance(booster.blocks[0], Block)
-    assert booster.size == 10
-    loss = {"loss_function": "MultiRMSE", "iterations": 10, "boost_from_average": True}
-    rows = Bins(table, np.arange(400), bins)(table)
-    theirs = CatBoost(booster.settings | loss).fit(rows[:400], y.numpy()).predict(rows)
-    np.testing.assert_allclose(ours, theirs.reshape(600, outputs), atol=1e-6)
-
-
-def test_the_compiled_loops_stay_in_bounds_when_python_runs_them(monkeypatch):
-    rng = np.random.default_rng(0)
-    rows, y = rng.integers(4, size=(30, 2), dtype=np.uint8), rng.normal(size=(30, 2))
-    compiled = blocks.grow_block(rows, y, trees=2, depth=8, rate=0.5)
-    assert all(len(cuts) <= 6 for _, cuts, _ in compiled.trees)  # no more questions exist
-    expected = compiled(rows)
-    for name in "_best_question", "_accumulate", "_cosine", "_add_tree":
-        monkeypatch.setattr(blocks, name, getattr(blocks, name).py_func)
-    np.testing.assert_allclose(
-        blocks.grow_block(rows, y, trees=2, depth=8, rate=0.5)(rows), expected
-    )
 
 
 @pytest.mark.parametrize(

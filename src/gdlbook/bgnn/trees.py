@@ -1,7 +1,7 @@
 """Boosted trees on a table that is binned once. They grow on the CPU."""
 
 import time
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,12 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.bgnn.bins import Bins, Rows
-from gdlbook.bgnn.blocks import Block, grow_block
 from gdlbook.bgnn.task import Fit, Task
 from gdlbook.tables import node_table
 from gdlbook.training import History
+
+# Trees, or the constant that stands in for them where there is nothing to learn.
+Block: TypeAlias = CatBoost | np.ndarray
 
 
 class Booster:
@@ -25,8 +27,7 @@ class Booster:
     probabilities; floating-point targets are fitted by squared error. A tree takes time of order
     depth × rows × columns × outputs. Tensors come back in float64, on the CPU.
 
-    CatBoost grows the blocks that involve classes, categories or early stopping, with torch's
-    generator and number of threads. The others are grown by loops that numba compiles on first use.
+    CatBoost grows the blocks, with torch's generator and number of threads.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ class Booster:
         self._everything, self._training = self._pool(self._rows), self._take(train)
         distinct = pd.DataFrame(self._training).nunique().clip(upper=bins)
         self._can_split = bool((distinct > 1).any())
-        self.blocks: list[CatBoost | Block] = []
+        self.blocks: list[Block] = []
         # NumPy reuses the memory of earlier rounds, where torch's aligned blocks fragment it.
         self._output = np.zeros((len(table), outputs))
         self.settings: dict[str, Any] = {
@@ -101,10 +102,7 @@ class Booster:
     @property
     def size(self) -> int:
         """The number of trees. A constant block counts as one."""
-        return sum(
-            len(block.trees) or 1 if isinstance(block, Block) else block.tree_count_
-            for block in self.blocks
-        )
+        return sum(1 if isinstance(b, np.ndarray) else b.tree_count_ for b in self.blocks)
 
     def grow(
         self,
@@ -122,20 +120,19 @@ class Booster:
             raise ValueError(f"trees must be at least 1, got {trees}")
         block = self._fit(self._checked(targets), trees, validation, patience)
         self.blocks.append(block)
-        self._output += self._evaluate(block, self._rows, self._everything)
+        self._output += self._evaluate(block, self._everything)
         return self.output
 
     def keep(self, blocks: int) -> None:
         """Forget all but the first so many blocks."""
         for block in self.blocks[blocks:]:
-            self._output -= self._evaluate(block, self._rows, self._everything)
+            self._output -= self._evaluate(block, self._everything)
         del self.blocks[blocks:]
 
     def predict(self, table: pd.DataFrame) -> Tensor:
         """Run every block on a table with the same columns, such as one of new nodes."""
-        rows = self._bins(table)
-        pool, start = self._pool(rows), np.zeros((len(table), self._output.shape[1]))
-        return torch.from_numpy(sum((self._evaluate(b, rows, pool) for b in self.blocks), start))
+        pool, start = self._pool(self._bins(table)), np.zeros((len(table), self._output.shape[1]))
+        return torch.from_numpy(sum((self._evaluate(b, pool) for b in self.blocks), start))
 
     def _checked(self, targets: Tensor) -> np.ndarray:
         y, (rows, outputs) = targets.numpy(force=True), (len(self._training), self._output.shape[1])
@@ -148,14 +145,11 @@ class Booster:
 
     def _fit(
         self, y: np.ndarray, trees: int, validation: tuple[Tensor, Tensor] | None, patience: int
-    ) -> CatBoost | Block:
+    ) -> Block:
         classes = y.dtype.kind != "f"
         if not (self._can_split and (y != y[0]).any()):  # CatBoost would refuse
             outputs = self._output.shape[1]
-            return Block(np.bincount(y, minlength=outputs) / len(y) if classes else y.mean(0), [])
-        if not (classes or validation or self._bins.categories):
-            depth, rate = self.settings["depth"], self.settings["learning_rate"]
-            return grow_block(self._training, y, trees=trees, depth=depth, rate=rate)
+            return np.bincount(y, minlength=outputs) / len(y) if classes else y.mean(0)
         loss = "MultiClass" if classes else "RMSE" if y.shape[1] == 1 else "MultiRMSE"
         options: dict[str, Any] = {"metric_period": trees}
         if validation is not None:
@@ -179,10 +173,10 @@ class Booster:
         block = CatBoost(self.settings | run).fit(self._pool(self._training, y), **options)
         return block if validation else block.copy()  # which drops megabytes left by the training
 
-    def _evaluate(self, block: CatBoost | Block, rows: Rows, pool: Pool) -> np.ndarray:
+    def _evaluate(self, block: Block, pool: Pool) -> np.ndarray:
         values, threads = np.zeros((pool.num_row(), self._output.shape[1])), torch.get_num_threads()
-        if isinstance(block, Block):
-            values[:] = block(rows)
+        if isinstance(block, np.ndarray):
+            values[:] = block
         elif len(block.classes_):
             values[:, block.classes_] = block.predict(pool, "Probability", thread_count=threads)
         else:
@@ -220,9 +214,9 @@ def fit_trees(
     return Fit(task.decode(output) if task.regression else output, history, booster)
 
 
-def _history(block: CatBoost | Block, scale: float, seconds: float) -> History:
+def _history(block: Block, scale: float, seconds: float) -> History:
     """CatBoost's log as a history. It keeps no times, so the total is spread evenly."""
-    if isinstance(block, Block) or "validation" not in (log := block.get_evals_result()):
+    if isinstance(block, np.ndarray) or "validation" not in (log := block.get_evals_result()):
         return History()
     (losses,), (scores,) = log["learn"].values(), log["validation"].values()
     # Its MultiRMSE adds the squared errors of the columns, where ours takes their mean.
