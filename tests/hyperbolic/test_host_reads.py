@@ -119,7 +119,7 @@ def test_a_large_input_spends_a_read_on_the_shortcut(as_on_a_gpu, monkeypatch):
     monkeypatch.setattr(checks, "_MOST_EXTRA", 0)
     x = at_distance(1).requires_grad_()
     for forward, place in (
-        (partial(hyperbolic.pairwise_distance, x, x.detach() / 2), "distances.py:forward"),
+        (partial(hyperbolic.pairwise_distance, x, x.detach() / 2), "distances.py:_far_pairs"),
         (partial(hyperbolic.einstein_midpoint, x), "midpoint.py:_cancelled"),
         (partial(hyperbolic.hyperplane_distance, x, x, x), "softmax.py:_keeps_digits"),
     ):

@@ -1,12 +1,10 @@
 """Distances in the Poincaré ball, between matched points or between all pairs."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.utils.checkpoint import checkpoint
 
 from gdlbook.checks import avoids_read, deferred_checks
@@ -47,10 +45,7 @@ def distance0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
 @deferred_checks()
 def listed_distance(x: Tensor, pairs: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
-    """The distance between the two rows of ``x`` named by each column of ``pairs``.
-
-    As for :func:`pairwise_distance`, only first derivatives are available.
-    """
+    """The distance between the two rows of ``x`` named by each column of ``pairs``."""
     # Pairs outnumber points, so the part that needs only one point is done first.
     (i, j), scale = pairs, _scale(x, c).sqrt().squeeze(1)
     sinh = listed_norm(x, pairs) * scale.index_select(0, i) * scale.index_select(0, j)
@@ -59,7 +54,7 @@ def listed_distance(x: Tensor, pairs: Tensor, *, c: float | Tensor = 1.0) -> Ten
 
 def listed_norm(x: Tensor, pairs: Tensor) -> Tensor:
     """The Euclidean counterpart of :func:`listed_distance`."""
-    return _ListedNorm.apply(x, *pairs.long())
+    return norm(x.index_select(0, pairs[0]) - x.index_select(0, pairs[1])).squeeze(1)
 
 
 @deferred_checks()
@@ -67,10 +62,10 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
     r"""All distances between ``x`` of shape ``(..., n, d)`` and ``y`` of shape ``(..., m, d)``.
 
     Expanding :math:`\|x - y\|^2` turns the work into one matrix product, so the result,
-    ``(..., n, m)``, is the largest tensor made. The expansion cancels for nearly equal points:
+    ``(..., n, m)``, is as large as any tensor made. The expansion cancels for nearly equal points:
     those pairs are recomputed as in :func:`distance`, so equal points give exactly 0 and a zero
     gradient. In float64 the relative error is under 1e-8 up to :math:`15/\sqrt c` from the
-    origin. Only first derivatives are available; :func:`distance` has higher ones.
+    origin.
 
     Time is :math:`O(nmd)` and memory :math:`O(nm)`, limited to 250 million distances. Listing the
     nearly equal pairs makes a GPU wait, so there a small input goes to :func:`distance` whole.
@@ -96,7 +91,7 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
     dtype = torch.result_type(x, y)
     x, y = x.to(dtype), y.to(dtype)
     scale_x, scale_y = _scale(x, c), _scale(y, c)
-    result, near = _AllPairs.apply(x, y, scale_x, scale_y)
+    result, near = _far_pairs(x, y, scale_x, scale_y)
     if len(near):
         _recompute(
             result, near, *(part.expand(*batch, -1, -1) for part in (x, y, scale_x, scale_y))
@@ -141,59 +136,23 @@ def _recompute(
     result.index_put_(near.unbind(1), found, accumulate=True)
 
 
-class _AllPairs(torch.autograd.Function):
+def _far_pairs(x: Tensor, y: Tensor, scale_x: Tensor, scale_y: Tensor) -> tuple[Tensor, Tensor]:
     """arcosh(1 + z) for z = 2 |x - y|^2 scale_x scale_y, by one product of widened points.
 
-    Gives 0 where z is too small to trust, and lists those entries. Autograd would make and keep a
-    new n-by-m tensor for each arithmetic step.
+    Gives 0 where z is too small to trust, and lists those entries.
     """
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, y: Tensor, scale_x: Tensor, scale_y: Tensor) -> Any:
-        # Measuring from the mean keeps a tight cluster from counting as nearly equal throughout.
-        centre = y.sum(-2, keepdim=True) / max(1, y.shape[-2])
-        p, q = x - centre, y - centre
-        square_p, square_q = norm(p).square_(), norm(q).square_()
-        u = torch.cat([-2 * p, square_p, torch.ones_like(square_p)], -1).mul_(2 * scale_x)
-        v = torch.cat([q, torch.ones_like(square_q), square_q], -1).mul_(scale_y)
-        z = u @ v.mT
-        # Below this, the product has lost a third of its digits.
-        sinh = (2 * torch.finfo(z.dtype).eps ** (1 / 3) * u[..., -2:-1]) * scale_y.mT
-        near = (z <= sinh).nonzero()
-        torch.add(z, 2, out=sinh).mul_(z).sqrt_()
-        z.add_(sinh).log1p_()
-        if len(near):
-            z[near.unbind(1)], sinh[near.unbind(1)] = 0, torch.inf  # no gradient passes here
-        ctx.save_for_backward(p, q, u, v, scale_x, scale_y, sinh)
-        ctx.mark_non_differentiable(near)
-        return z, near
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> Any:
-        p, q, u, v, scale_x, scale_y, sinh = ctx.saved_tensors
-        grad = grad / sinh
-        of_u, of_v = grad @ v, (u.mT @ grad).mT
-        of_x = of_u[..., :-2].addcmul(of_u[..., -2:-1], p, value=-1).mul_(-4 * scale_x)
-        of_y = of_v[..., :-2].addcmul(of_v[..., -1:], q, value=2).mul_(scale_y)
-        return of_x, of_y, dot(of_u, u) / scale_x, dot(of_v, v) / scale_y
-
-
-class _ListedNorm(torch.autograd.Function):
-    """|x[i] - x[j]|, with a third of autograd's passes over the pairs-by-d differences."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, i: Tensor, j: Tensor) -> Tensor:
-        step = x.index_select(0, i).sub_(x.index_select(0, j))
-        length = norm(step).squeeze(1)
-        ctx.save_for_backward(step, length, i, j)
-        ctx.shape = x.shape
-        return length
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        step, length, i, j = ctx.saved_tensors
-        pull = step * (grad / length).masked_fill_(length == 0, 0)[:, None]
-        total = pull.new_zeros(ctx.shape).scatter_add_(0, j[:, None].expand_as(pull), pull).neg_()
-        return total.scatter_add_(0, i[:, None].expand_as(pull), pull), None, None
+    # Measuring from the mean keeps a tight cluster from counting as nearly equal throughout.
+    centre = y.detach().sum(-2, keepdim=True) / max(1, y.shape[-2])
+    p, q = x - centre, y - centre
+    square_p, square_q = dot(p, p), dot(q, q)
+    u = torch.cat([-2 * p, square_p, torch.ones_like(square_p)], -1) * (2 * scale_x)
+    v = torch.cat([q, torch.ones_like(square_q), square_q], -1) * scale_y
+    z = u @ v.mT
+    with torch.no_grad():  # below this, the product has lost a third of its digits
+        near = (z <= 2 * torch.finfo(z.dtype).eps ** (1 / 3) * u[..., -2:-1] * scale_y.mT).nonzero()
+    if len(near):
+        z[near.unbind(1)] = 1  # any value at which the root has a derivative
+    result = (z + (z * (z + 2)).sqrt()).log1p()
+    if len(near):
+        result[near.unbind(1)] = 0
+    return result, near

@@ -1,14 +1,17 @@
-"""An MLP of the differences between all pairs of rows, in no more memory than its output."""
+"""An MLP of the differences between all pairs of rows."""
 
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+_MOST_DIFFERENCES = 2**21
 
 
 class DifferenceMLP(nn.Module):
-    """A two-layer MLP of ``a[i] - b[j]``, for every ``i`` and ``j``. First derivatives only."""
+    """A two-layer MLP of ``a[i] - b[j]``, for every ``i`` and ``j``."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -17,34 +20,15 @@ class DifferenceMLP(nn.Module):
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         # The first layer is linear, so it can act on the nodes instead of on their pairs.
         a, b = self.hidden(a), F.linear(b, self.hidden.weight)
-        # relu(a[i] - b[j]) @ weight, a few rows at a time
-        return _PairwiseReLU.apply(a, b, self.out.weight[0]) + self.out.bias
+
+        def score(rows: Tensor) -> Tensor:
+            return self.out((rows[:, :, None] - b[:, None]).relu_()).squeeze(-1)
+
+        return _in_blocks(score, a, rows=max(1, _MOST_DIFFERENCES // b.numel()))
 
 
-def _rows(b: Tensor) -> int:
-    """How many rows of differences to hold: on a CPU, as many as will stay in its cache."""
-    return max(1, (2**17 if b.is_cpu else 2**26) // b.numel())
-
-
-class _PairwiseReLU(torch.autograd.Function):
-    """Working the differences out again for the backward pass is faster than storing them."""
-
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b, weight)
-        parts = a[:, :, None].split(_rows(b), 1)
-        return torch.cat([(part - b[:, None]).relu_() @ weight.to(a) for part in parts], 1)
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        a, b, weight = ctx.saved_tensors
-        by_row, to_b = [], torch.zeros_like(b)
-        blocks = (x.split(_rows(b), 1) for x in (a[:, :, None], grad[..., None]))
-        for part, slope in zip(*blocks, strict=True):
-            passed = (part - b[:, None]).gt_(0).mul_(slope)
-            by_row.append(passed.sum(2))
-            to_b -= passed.sum(1)
-        to_a = torch.cat(by_row, 1)
-        # Where a ReLU is on it equals a - b, so the same sums give the gradient of its weight.
-        return to_a * weight, to_b * weight, (to_a * a).sum((0, 1)) + (to_b * b).sum((0, 1))
+def _in_blocks(score: Callable[[Tensor], Tensor], a: Tensor, *, rows: int) -> Tensor:
+    """``score(a)``. To save memory, large inputs go in blocks that the backward pass recomputes."""
+    if a.shape[1] <= rows:
+        return score(a)
+    return torch.cat([checkpoint(score, part, use_reentrant=False) for part in a.split(rows, 1)], 1)

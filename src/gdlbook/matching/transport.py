@@ -49,7 +49,8 @@ def sinkhorn(
         Rescale the rows and then the columns exactly so many times, as a layer of a network does:
         the costs are not checked, and nothing is read from the device. Columns sum to 1, rows may
         not yet, and gradients of any order go through the steps. By default the iteration runs to
-        convergence, in float64, and the gradient (first order only) is that of the exact solution.
+        convergence, in float64, and the gradient is that of the exact solution; asking for a
+        second derivative is then an error.
     tol, max_steps
         Converged means that every row sums to within ``tol`` of 1. Otherwise a
         :class:`ConvergenceWarning` follows ``max_steps`` steps at the given ``reg``.
@@ -90,7 +91,8 @@ def sinkhorn_value(
 
     :math:`M` and the arguments are those of :func:`sinkhorn`; the result has shape ``(...)`` and
     can be negative. By Danskin's theorem its gradient is :math:`M`, so the iterations are not
-    differentiated. With ``steps``, value and gradient are as accurate as that plan is.
+    differentiated. With ``steps``, value and gradient are as accurate as that plan is. Asking for
+    a second derivative is an error.
 
     >>> cost = torch.tensor([[0., 1.], [1., 0.]], requires_grad=True)
     >>> sinkhorn_value(cost, reg=1.0).backward()
@@ -100,10 +102,32 @@ def sinkhorn_value(
     """
     cost = _checked(cost, reg, steps, tol, max_steps)
     options: dict[str, Any] = {"sizes": sizes, "steps": steps, "tol": tol, "max_steps": max_steps}
-    log_plan = sinkhorn(cost.detach(), reg, log=True, **options)
-    plan = exp(log_plan)
-    # Where the plan is 0 the cost may be infinite, or padding.
-    return (plan * (cost + reg * log_plan).where(plan != 0, 0)).sum((-2, -1))
+    return _Value.apply(cost, sinkhorn(cost.detach(), reg, log=True, **options), reg)
+
+
+class _Value(torch.autograd.Function):
+    """The objective at its best plan, which is also its gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, cost: Tensor, log_plan: Tensor, reg: float) -> Tensor:
+        plan = exp(log_plan)
+        ctx.save_for_backward(plan)
+        # Where the plan is 0 the cost may be infinite, or padding.
+        return (plan * (cost + reg * log_plan).where(plan != 0, 0)).sum((-2, -1))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        _refuse_second_derivative("sinkhorn_value")
+        return grad[..., None, None] * ctx.saved_tensors[0], None, None
+
+
+def _refuse_second_derivative(what: str) -> None:
+    # Gradients are recorded in a backward pass only under create_graph=True.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            f"{what} has only a first derivative; for higher ones, differentiate the plan that "
+            f"sinkhorn(cost, reg, steps=...) returns"
+        )
 
 
 def _padded(logits: Tensor, sizes: Tensor | None) -> Tensor:
@@ -167,8 +191,8 @@ class _Solution(torch.autograd.Function):
         return result
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        _refuse_second_derivative("a converged plan")
         result, dtype = _precise(ctx.saved_tensors[0]), grad.dtype
         plan = exp(result) if ctx.log else result
         # The gradient with respect to log M, less what the column and row sums take back.
