@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.arcs import check_arcs, check_weights, is_mirrored
-from gdlbook.memo import remember
+from gdlbook.memo import remember, reusable
 from gdlbook.sparse import SparseMatrix
 
 Normalization = Literal["symmetric", "row", "column"]
@@ -47,6 +47,7 @@ class Graph:
     tensor([0., 0., 0.])
     """
 
+    @reusable()
     def __init__(
         self, edge_index: Tensor, edge_weight: Tensor | None = None, *, num_nodes: int | None = None
     ) -> None:
@@ -142,7 +143,8 @@ class Graph:
         if self.edge_weight.requires_grad:
             return build()  # a stored one might have been built under no_grad
         if key not in self._operators:
-            self._operators[key] = build()
+            with reusable():
+                self._operators[key] = build()
         return self._operators[key]
 
     def normalized(

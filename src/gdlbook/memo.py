@@ -1,6 +1,7 @@
-"""Remember what was built from an index tensor, so that layers can be given bare tensors."""
+"""Keep what was built from a graph, so that later calls of any kind can use it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -12,17 +13,24 @@ T = TypeVar("T")
 _BUILT = WeakTensorKeyDictionary()
 
 
+@contextmanager
+def reusable() -> Iterator[None]:
+    """Make ordinary tensors even under ``inference_mode``, whose own cannot be used to train."""
+    grad = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(grad):
+        yield
+
+
 def remember(owner: Tensor, parts: Sequence[Tensor], tag: Hashable, build: Callable[[], T]) -> T:
     """Return ``build()``, reusing the last result while ``owner`` lives and nothing changed.
 
     ``parts`` are compared by value: a write through NumPy leaves no other trace.
     """
-    # Tensors made in inference mode cannot be reused for training.
-    tag = (tag, torch.is_inference_mode_enabled())
     if owner in _BUILT:
         old_parts, old_tag, result = _BUILT[owner]
         if old_tag == tag and all(map(torch.equal, old_parts, parts)):
             return result
-    result = build()
+    with reusable():
+        result = build()
     _BUILT[owner] = ([part.clone() for part in parts], tag, result)
     return result

@@ -9,6 +9,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from gdlbook.memo import reusable
+
 # torch warns once per process that its CSR layout is a beta. Spend that warning here.
 with warnings.catch_warnings(action="ignore"):
     torch.zeros(1, 1, device="cpu").to_sparse_csr()
@@ -36,11 +38,13 @@ class Pattern:
         return Pattern(offsets, columns.to(dtype, copy=True), shape)
 
     @cached_property
+    @reusable()
     def rows(self) -> Tensor:
         """The row of each entry."""
         return torch.repeat_interleave(self.offsets.diff(), output_size=len(self.columns))
 
     @cached_property
+    @reusable()
     def transposed(self) -> tuple[Pattern, Tensor]:
         """The transpose's pattern, and the order in which it lists our entries."""
         rows, order = self.columns.sort(stable=True)

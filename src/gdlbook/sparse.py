@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gdlbook.memo import remember
+from gdlbook.memo import remember, reusable
 from gdlbook.pattern import Pattern
 
 
@@ -132,13 +132,17 @@ class SparseMatrix:
         if "T" in self._derived:
             return self._derived["T"]
         pattern, order = self.pattern.transposed
-        return self._keep("T", SparseMatrix(pattern, self.values.index_select(0, order)))
+        with reusable():
+            return self._keep("T", SparseMatrix(pattern, self.values.index_select(0, order)))
 
     def to(self, target: torch.dtype | torch.device | str) -> SparseMatrix:
         """Return this matrix in another dtype or on another device."""
         if target in self._derived:
             return self._derived[target]
-        values = self.values.to(target)
+        if target == self.dtype:
+            return self
+        with reusable():
+            values = self.values.to(target)
         if values is self.values:
             return self
         if isinstance(target, torch.dtype):

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.arcs import check_arcs
-from gdlbook.memo import remember
+from gdlbook.memo import remember, reusable
 from gdlbook.sparse import SparseMatrix
 
 T = TypeVar("T")
@@ -45,6 +45,7 @@ class TypedGraph:
     tensor([320.,   0.,   0.])
     """
 
+    @reusable()
     def __init__(self, edge_index: Tensor, edge_type: Tensor | None = None, *, num_nodes: int):
         self.num_nodes = check_arcs(edge_index, num_nodes)
         self.source, self.target = edge_index.to(torch.long, copy=True)
@@ -77,7 +78,8 @@ class TypedGraph:
 
     def _once(self, key: object, build: Callable[[], T]) -> T:
         if key not in self._built:
-            self._built[key] = build()
+            with reusable():
+                self._built[key] = build()
         return self._built[key]
 
     def _below(self, types: int) -> Tensor:

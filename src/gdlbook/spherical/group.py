@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gdlbook.limits import check_size
+from gdlbook.memo import reusable
 from gdlbook.sparse import SparseMatrix
 from gdlbook.spherical.rotations import check_rotations, rotation
 from gdlbook.spherical.sphere import FINER, Sphere, Tables, Transform, check_rows, harmonics
@@ -118,12 +119,14 @@ class RotationGroup(Transform):
         self._sphere = Sphere(resolution)
 
     @cached_property
+    @reusable()
     def rotations(self) -> Tensor:
         """The grid, ``(4 * resolution**3, 3, 3)``, in float64 on the CPU."""
         beta, alpha = self._sphere.beta, self._sphere.alpha
         return rotation(alpha[:, None], beta[:, None, None], alpha).flatten(0, 2)
 
     @cached_property
+    @reusable()
     def weights(self) -> Tensor:
         """Each rotation's weight in an integral. They sum to 1."""
         spins = 2 * self.resolution

@@ -9,6 +9,7 @@ from scipy.special import roots_legendre
 from torch import Tensor
 
 from gdlbook.limits import check_size
+from gdlbook.memo import reusable
 from gdlbook.sparse import SparseMatrix
 
 MAX_RESOLUTION = 64
@@ -100,8 +101,7 @@ class Transform:
     def _tables(self, like: Tensor) -> Tables:
         key = like.dtype, like.device
         if key not in self._copies:
-            # Tables made in inference mode could not be used to train.
-            with torch.inference_mode(False), torch.device("cpu"):
+            with reusable(), torch.device("cpu"):
                 waves, *matrices = self._factorise()
                 moved = [matrix.to(like.dtype).to(like.device) for matrix in matrices]
                 self._copies[key] = Tables(waves.to(like), *moved)
@@ -145,6 +145,7 @@ class Sphere(Transform):
         self.weights = weights.repeat_interleave(2 * resolution) / (4 * resolution)
 
     @cached_property
+    @reusable()
     def basis(self) -> Tensor:
         """The harmonics at the grid's points, ``(points, bandwidth**2)``."""
         return harmonics(self.points, self.bandwidth)
