@@ -6,7 +6,7 @@ import torch
 
 from gdlbook import datasets
 from gdlbook.datasets.molecules import from_rdkit, molecule
-from gdlbook.message_passing import circular_identifiers, collate, tokenize
+from gdlbook.message_passing import circular_fingerprint, circular_identifiers, collate, tokenize
 from gdlbook.message_passing.graph_regression import sum_nodes
 
 
@@ -67,14 +67,34 @@ def test_from_rdkit_reads_atoms_and_bonds():
     def fake(**answers):
         return SimpleNamespace(**{f"Get{key}": lambda v=v: v for key, v in answers.items()})
 
-    atoms = [fake(Symbol="C", TotalNumHs=2), fake(Symbol="O", TotalNumHs=0)]
+    atoms = [fake(Symbol=s, TotalNumHs=h, FormalCharge=q) for s, h, q in [("C", 2, 0), ("O", 1, 1)]]
     data = from_rdkit(
         fake(Atoms=atoms, Bonds=[fake(BeginAtomIdx=0, EndAtomIdx=1, BondType="DOUBLE")])
     )
-    assert torch.equal(data.x, molecule(["C", "O"], [2, 0], [(0, 1, "double")]).x)
+    assert torch.equal(data.x, molecule(["C", "O"], [2, 1], [(0, 1, "double")], charges=[0, 1]).x)
     assert data.edge_type.tolist() == [1, 1]
     with pytest.raises(ValueError, match="cannot parse"):
         from_rdkit(None)
+
+
+@pytest.mark.parametrize(("given", "symbol"), [("CL", "Cl"), ("c", "C"), (6, "C"), (" na", "Na")])
+def test_an_element_may_be_written_in_any_usual_way(given, symbol):
+    data = molecule([given], [0], [])
+    assert data.elements == [symbol]
+    assert torch.equal(data.x, molecule([symbol], [0], []).x)
+
+
+@pytest.mark.parametrize("given", ["Xx", "Na+", "", 0, 119, 6.5, None])
+def test_what_is_no_element_is_refused(given):
+    with pytest.raises(ValueError, match="is not an element"):
+        molecule([given], [0], [])
+
+
+def test_every_element_and_charge_has_its_own_features():
+    ions = [molecule([z], [0], [], charges=[q]).x for z in range(1, 119) for q in range(-3, 5)]
+    assert torch.cat(ions).unique(dim=0).shape == (118 * 8, 21)
+    salts = (molecule([metal, "Cl"], [0, 0], [], charges=[1, -1]) for metal in ("Na", "K"))
+    assert not torch.equal(*map(circular_fingerprint, salts))
 
 
 def test_glosses_are_balanced_and_distinct():
