@@ -27,7 +27,7 @@ def draw_disc(ax: Axes | None = None, *, title: str | None = None, c: float = 1.
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.set_axis_off()
     if title:
-        ax.set_title(title)
+        ax.set_title(title, parse_math=False)
     return ax
 
 

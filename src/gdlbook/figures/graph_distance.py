@@ -76,4 +76,4 @@ def draw_matrix(
     ax.set_yticks(range(len(values)), rows[: len(values)], parse_math=False)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.set_title(title)
+    ax.set_title(title, parse_math=False)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from torch import Tensor
 
-from gdlbook.figures.style import COLORS, DIVERGING, SEQUENTIAL
+from gdlbook.figures.style import COLORS, DIVERGING, SEQUENTIAL, class_color
 from gdlbook.graph import Graph, as_graph
 from gdlbook.limits import check_size
 
@@ -41,9 +41,9 @@ def draw_graph(
 ) -> PathCollection:
     """Draw edges, then nodes coloured by ``values``; return the nodes, for a colour bar.
 
-    Integers are classes, with -1 in grey. Floats use a scale that is centred on zero if any is
-    negative. ``labels`` are written on the nodes as plain text, and other options go to
-    ``Axes.scatter``.
+    Integers are classes, each with its own colour, and -1 is grey. Floats use a scale that is
+    centred on zero if any is negative. The ``title``, and the ``labels`` on the nodes, are plain
+    text: for mathematics, call ``ax.set_title``. Other options go to ``Axes.scatter``.
 
     >>> nodes = draw_graph(torch.tensor([[0], [1]]), [[0, 0], [1, 0]], [-1.0, 2.0])
     >>> [float(limit) for limit in nodes.get_clim()]
@@ -59,7 +59,8 @@ def draw_graph(
     if values is not None:
         values = _array(values)
         if values.dtype.kind != "f":
-            options = {"c": [COLORS[v % len(COLORS)] if v >= 0 else "#DDDDDD" for v in values + 0]}
+            classes, which = np.unique(values.ravel(), return_inverse=True)
+            options = {"c": np.array([class_color(int(c)) for c in classes])[which]}
         elif (values < 0).any():
             limit = np.nanmax(np.abs(values))
             options = {"c": values, "cmap": DIVERGING, "vmin": -limit, "vmax": limit}
@@ -78,7 +79,7 @@ def draw_graph(
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     if title is not None:
-        ax.set_title(title)
+        ax.set_title(title, parse_math=False)
     return nodes
 
 

@@ -7,7 +7,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from gdlbook.figures.style import COLORS
+from gdlbook.figures.style import COLORS, class_color
 
 Score = Callable[[Tensor], Tensor]
 
@@ -45,4 +45,4 @@ def draw_regions(ax: Axes, logits: Score) -> None:
     runner_up = values.topk(2).values[..., 1]
     for k, own in enumerate(values.unbind(-1)):
         lead = own - runner_up.where(own > runner_up, values.amax(-1))
-        ax.contourf(x, y, lead, [0, torch.inf], colors=[COLORS[k % len(COLORS)]], alpha=0.45)
+        ax.contourf(x, y, lead, [0, torch.inf], colors=[class_color(k)], alpha=0.45)

@@ -31,5 +31,6 @@ def draw_match(pair: Pair, partners: Tensor, *, ax: Axes, title: str) -> None:
         segments = list(zip(source[linked], target[chosen[linked]], strict=True))
         ax.add_collection(LineCollection(segments, colors=color, linestyles=style, zorder=1))
         ax.scatter(source[rows, 0], source[rows, 1], s=22, color=color, zorder=3, label=label)
-    ax.set(title=f"{title}: {right.sum()} of {len(right)} right", aspect="equal")
+    ax.set_title(f"{title}: {right.sum()} of {len(right)} right", parse_math=False)
+    ax.set_aspect("equal")
     ax.set_axis_off()
