@@ -13,6 +13,7 @@ import gdlbook
 LIBRARY = str(Path(gdlbook.__file__).parent)
 COPIES = {"tolist", "numpy", "cpu", "__array__"}
 TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+HELPERS = {"_read", "<listcomp>"}  # counted as part of their caller
 INDEXING = {"index", "index_put", "index_put_"}
 
 
@@ -27,7 +28,7 @@ def host_reads(work):
         for frame in reversed(traceback.extract_stack()):
             if "/torch/optim/" in frame.filename:
                 return  # an optimiser's step counters live on the host
-            if frame.filename.startswith(LIBRARY):
+            if frame.filename.startswith(LIBRARY) and frame.name not in HELPERS:
                 found[f"{Path(frame.filename).name}:{frame.name}"] += 1
                 return
 

@@ -30,14 +30,17 @@ def scripted(scores, *, interrupt_at=None, **options):
     return int(model.weight), history
 
 
-def test_the_best_epoch_is_restored_and_ties_go_to_the_earlier():
-    epoch, history = scripted([1, 3, 2, 3, 0])
-    assert (epoch, history.best_epoch, history.best_score) == (2, 2, 3)
+def test_the_best_epoch_is_restored_and_ties_go_to_the_lower_loss_or_else_the_later():
+    epoch, history = scripted([(1, 0), (3, 0.5), (3, 0.2), (3, 0.4), (2, 0.1)])
+    assert (epoch, history.best_epoch, history.best_score) == (3, 3, 3)
+    assert scripted([1, 3, 2, 3, 0])[0] == 4
     assert scripted([1, 3, 2, 3, 0], maximize=False)[0] == 5
 
 
 def test_patience_and_sparse_evaluation():
     assert scripted([1, 3, 2, 2, 9], patience=2)[1].scores == [1, 3, 2, 2]
+    assert scripted([3, 3, 3, 3, 9], patience=2)[0] == 3
+    assert scripted([(3, 4), (3, 3), (3, 2), (3, 1), 9], patience=2)[0] == 5
     assert scripted([9, 3, 9, 2, 1], evaluate_every=2)[1].epochs == [2, 4, 5]
 
 
@@ -78,3 +81,15 @@ def test_the_environment_overrides_the_device(monkeypatch):
         default_device()
     monkeypatch.delenv("GDLBOOK_DEVICE")
     assert default_device().type == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_a_gpu_whose_kernels_fail_gives_the_cpu_and_a_warning(monkeypatch):
+    class Unsupported:
+        def __matmul__(self, other):
+            raise RuntimeError("CUDA error: no kernel image is available\nmore")
+
+    monkeypatch.delenv("GDLBOOK_DEVICE", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", lambda *_, device: Unsupported())
+    with pytest.warns(UserWarning, match="using the CPU.*no kernel image"):
+        assert default_device().type == "cpu"

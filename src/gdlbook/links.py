@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook.features import is_constant
 from gdlbook.graph import Graph
+from gdlbook.pairs import NonEdges, each_edge_once, sides, undirected
 from gdlbook.sparse import Features
 from gdlbook.training import History, descend, fit
 
@@ -24,7 +26,8 @@ class LinkSplit:
     """Edges for training, validation and testing, each listed once in a ``(2, count)`` tensor.
 
     ``graph`` holds the training edges alone, in both directions: it is all that a model may see.
-    The negatives are as many distinct pairs that the whole graph does not join.
+    The negatives are as many distinct pairs that the whole graph does not join. In a bipartite
+    graph they join its two sides, and ``side`` says which each node is on.
     """
 
     graph: Graph
@@ -33,6 +36,7 @@ class LinkSplit:
     val_negative: Tensor
     test: Tensor
     test_negative: Tensor
+    side: Tensor | None = field(default=None, kw_only=True)
 
     def held_out(self, part: str) -> tuple[Tensor, Tensor]:
         """Return the edges and the non-edges of ``"val"`` or ``"test"``."""
@@ -42,11 +46,20 @@ class LinkSplit:
 
 
 def split_edges(
-    graph: Graph | Data, *, val: float = 0.05, test: float = 0.1, seed: int = 0
+    graph: Graph | Data,
+    *,
+    val: float = 0.05,
+    test: float = 0.1,
+    seed: int = 0,
+    bipartite: bool | None = None,
 ) -> LinkSplit:
     """Hold out shares of an undirected graph's edges, removing both directions of each.
 
     Training edges keep their weights. Self-loops and edges of weight zero are dropped.
+
+    If the graph joins two kinds of node, such as users and items, so do the negatives: a pair of
+    users is too easy to reject, and would flatter any model. ``bipartite`` goes to
+    :func:`~gdlbook.pairs.sides`.
 
     >>> ring = Graph(torch.stack([torch.arange(20), torch.arange(20).roll(1)])).to_undirected()
     >>> split = split_edges(ring)
@@ -62,10 +75,12 @@ def split_edges(
     for name, size in (sizes | {"train": total - held}).items():
         if size < 1:
             raise ValueError(f"val={val} and test={test} leave no {name} edge among {total}")
-    non_edges = NonEdges(graph)
+    side = sides(graph, bipartite=bipartite)
+    non_edges = NonEdges(graph, side)
     if non_edges.count < held:
         raise ValueError(
             f"{held} held-out edges need as many non-edges, but the graph has {non_edges.count}"
+            + " between its two sides; bipartite=False allows any pair" * (side is not None)
         )
     rng = np.random.default_rng(seed)
     order = torch.from_numpy(rng.permutation(total)).to(graph.device)
@@ -74,61 +89,8 @@ def split_edges(
     val_edges, test_edges = edges[:, order[:held]].split([*sizes.values()], 1)
     kept = order[held:].sort().values
     seen = undirected(edges[:, kept], graph.num_nodes, weight[kept])
-    return LinkSplit(seen, edges[:, kept], val_edges, val_negative, test_edges, test_negative)
-
-
-class NonEdges:
-    """The pairs ``i < j`` that a graph does not join, numbered from 0 but never listed.
-
-    Memory grows with the edges, and sampling rejects nothing, however dense the graph is.
-
-    >>> path = Graph(torch.tensor([[0, 1], [1, 2]])).to_undirected()
-    >>> NonEdges(path).sample(2).T.tolist()
-    [[0, 2], [0, 2]]
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        graph.require_undirected("sampling non-edges")
-        (i, j), _ = each_edge_once(graph)
-        # Pair (i, j) has place j(j - 1)/2 + i among all pairs. The edges come in that order.
-        places = j * (j - 1) // 2 + i
-        self._non_edges_before = places - torch.arange(len(places), device=places.device)
-        self.count = graph.num_nodes * (graph.num_nodes - 1) // 2 - len(places)
-
-    def __getitem__(self, numbers: Tensor) -> Tensor:
-        place = numbers + torch.searchsorted(self._non_edges_before, numbers, right=True)
-        # The square root can be off by one either way, so start high and correct in integers.
-        j = (2 * place.double()).sqrt().long() + 1
-        for _ in range(2):
-            j -= (j * (j - 1) // 2 > place).long()
-        return torch.stack([place - j * (j - 1) // 2, j])
-
-    def sample(self, size: int) -> Tensor:
-        """Draw ``(2, size)`` non-edges uniformly, with replacement, from torch's random state."""
-        if self.count == 0:
-            raise ValueError("the graph is complete, so it has no non-edge to sample")
-        return self[torch.randint(self.count, (size,), device=self._non_edges_before.device)]
-
-
-def each_edge_once(graph: Graph) -> tuple[Tensor, Tensor]:
-    """List an undirected graph's edges and their weights, without loops or zero weights.
-
-    >>> each_edge_once(Graph(torch.tensor([[0, 1], [1, 0]])))[0].tolist()
-    [[0], [1]]
-    """
-    arcs, weight = graph.edge_index, graph.edge_weight.detach()
-    keep = (arcs[0] < arcs[1]) & (weight > 0)
-    return arcs[:, keep], weight[keep]
-
-
-def undirected(edges: Tensor, num_nodes: int, weight: Tensor | None = None) -> Graph:
-    """Build a graph from edges that are listed once.
-
-    >>> undirected(torch.tensor([[0], [1]]), num_nodes=3)
-    Graph(nodes=3, arcs=2)
-    """
-    both = None if weight is None else weight.repeat(2)
-    return Graph(torch.cat([edges, edges.flip(0)], 1), both, num_nodes=num_nodes)
+    held_out = val_edges, val_negative, test_edges, test_negative
+    return LinkSplit(seen, edges[:, kept], *held_out, side=side)
 
 
 def _lessons(graph: Graph, folds: int) -> list[tuple[Graph, Tensor]]:
@@ -210,6 +172,17 @@ def link_loss(positive: Tensor, negative: Tensor) -> Tensor:
     return F.softplus(-positive).mean() + F.softplus(negative).mean()
 
 
+def auc_and_loss(score: PairScorer, split: LinkSplit) -> tuple[float, Tensor]:
+    """The AUC and the loss of the validation pairs, by which an epoch is chosen.
+
+    >>> path = Graph(torch.stack([torch.arange(20), torch.arange(1, 21)])).to_undirected()
+    >>> auc_and_loss(lambda pairs: torch.zeros(pairs.shape[1]), split_edges(path))
+    (50.0, tensor(1.3863))
+    """
+    positive, negative = map(score, split.held_out("val"))
+    return auc(positive, negative), link_loss(positive, negative)
+
+
 def fit_link_predictor(
     model: nn.Module,
     x: Features,
@@ -227,8 +200,8 @@ def fit_link_predictor(
     column of ``pairs``. Returns a function from pairs to logits, and the history. The optimiser
     is Adam with rate 0.01 by default.
 
-    Each epoch draws fresh negatives from all pairs that the *training* graph does not join.
-    Sparing the held-out edges would tell the model where they are.
+    Each epoch draws fresh negatives from all pairs that the *training* graph does not join (across
+    the sides, if it has two). Sparing the held-out edges would tell the model where they are.
 
     With ``folds=1``, the published recipe, the model passes messages along the very edges that it
     is asked to predict, which it cannot do at test time. With more, each epoch predicts one fold
@@ -249,7 +222,8 @@ def fit_link_predictor(
     if decode is None:
         raise TypeError(f"{type(model).__name__} needs a method decode(z, pairs) that gives logits")
     chosen = optimizer or torch.optim.Adam(model.parameters(), 0.01, fused=True)
-    non_edges, lessons = NonEdges(split.graph), itertools.cycle(_lessons(split.graph, folds))
+    non_edges = NonEdges(split.graph, split.side)
+    lessons = itertools.cycle(_lessons(split.graph, folds))
 
     def step() -> Tensor:
         graph, edges = next(lessons)
@@ -263,10 +237,20 @@ def fit_link_predictor(
 
     history = fit(
         step,
-        lambda: auc(*map(scorer(), split.held_out("val"))),
+        lambda: auc_and_loss(scorer(), split),
         model=model,
         epochs=epochs,
         patience=patience,
         evaluate_every=evaluate_every,
     )
-    return scorer(), history
+    score = scorer()
+    if x is not None and is_constant(x) and _is_flat(score(torch.cat(split.held_out("val"), 1))):
+        raise ValueError(
+            "every node has the same features, so the model cannot tell pairs apart; give it an "
+            "input for each node, and x=gdlbook.features.identity_features(num_nodes, x)"
+        )
+    return score, history
+
+
+def _is_flat(scores: Tensor) -> bool:
+    return torch.allclose(scores, scores[0], atol=1e-6)

@@ -11,12 +11,19 @@ from gdlbook.graph import Graph, inverse_power
 from gdlbook.sparse import Features, compact
 from gdlbook.training import History, descend, fit
 
+# By the mask being read, the pairs that must not overlap. Whoever reads the validation labels is
+# choosing a model. Training labels alone are free, for a last fit on all of them.
+_DISJOINT = {
+    "val_mask": [("train", "val"), ("train", "test"), ("val", "test")],
+    "test_mask": [("train", "test"), ("val", "test")],
+}
+
 
 def labelled(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
     """Return the nodes in one of ``data``'s masks and their labels, both checked.
 
     Labels outside the mask are not read, so they may be -1 or NaN. A column of class numbers
-    comes back flat.
+    comes back flat. A validation or test node that is also in another mask is refused.
 
     >>> data = Data(y=torch.tensor([1, -1, 0]), train_mask=torch.tensor([True, False, True]),
     ...             num_nodes=3)
@@ -34,6 +41,8 @@ def labelled(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
     nodes = chosen.nonzero().flatten()
     if len(nodes) == 0:
         raise ValueError(f"{mask} selects no node")
+    for first, second in _DISJOINT.get(mask, []):
+        _refuse_overlap(data, f"{first}_mask", f"{second}_mask")
     y = y[nodes]
     if y.is_floating_point():
         bad = ~y.isfinite().reshape(len(y), -1).all(1)
@@ -46,6 +55,30 @@ def labelled(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
         raise ValueError(
             f"node {int(nodes[bad][0])} is in {mask} but its label is {y[bad][0].tolist()}"
         )
+    return nodes, y
+
+
+def _refuse_overlap(data: Data, *names: str) -> None:
+    masks = [getattr(data, name, None) for name in names]
+    if all(isinstance(m, Tensor) and m.shape == (data.num_nodes,) for m in masks):
+        shared = torch.stack([data[name] for name in names]).all(0).nonzero()
+        if len(shared):
+            raise ValueError(
+                f"node {int(shared[0])} is in both {' and '.join(names)}; a score is honest only "
+                f"on nodes that played no part in fitting or choosing, so take it out of one"
+            )
+
+
+def class_labels(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
+    """Like :func:`labelled`, for a method that only classifies.
+
+    >>> class_labels(Data(y=torch.tensor([0.5]), train_mask=torch.tensor([True]), num_nodes=1))
+    Traceback (most recent call last):
+    ValueError: y is floating point, which means regression; use y.long() for classes
+    """
+    nodes, y = labelled(data, mask)
+    if y.is_floating_point():
+        raise ValueError("y is floating point, which means regression; use y.long() for classes")
     return nodes, y
 
 
@@ -104,6 +137,19 @@ def accuracy(scores: Tensor, data: Data, mask: str) -> float:
     return 100 * int((predict(scores[nodes]) == y).sum()) / len(y)
 
 
+def accuracy_and_loss(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The accuracy in per cent and the mean cross-entropy, by which a classifier's epoch is chosen.
+
+    A class that has no logit, because no training node has it, is wrong and adds no loss.
+
+    >>> accuracy_and_loss(torch.zeros(2, 2), torch.tensor([0, 1]))
+    (tensor(50.), tensor(0.6931))
+    """
+    known = y.where(y < logits.shape[1], -1)
+    loss = F.cross_entropy(logits, known, ignore_index=-1, reduction="sum")
+    return 100 * (logits.argmax(1) == y).sum() / len(y), loss / len(y)
+
+
 def edge_homophily(data: Data) -> float:
     """The share of edges that join nodes of one class. It reads all labels: a diagnostic only.
 
@@ -142,7 +188,7 @@ def fit_classifier(
     Returns the logits of all nodes and the history. By default ``x`` is ``data.x``, stored
     sparsely if it is mostly zero, ``graph`` is the graph of ``data``, and the optimiser is Adam
     with rate 0.01 and weight decay 5e-4. Pass ``x=data.x, graph=data.edge_index`` for a model
-    made of PyG's layers. Test labels are never read.
+    made of PyG's layers. Ties go to the lower validation loss. Test labels are never read.
 
     >>> from gdlbook import datasets
     >>> from gdlbook.spectral import GCN
@@ -151,9 +197,7 @@ def fit_classifier(
     >>> accuracy(logits, data, "test_mask") > 70
     True
     """
-    (train, train_y), (val, val_y) = labelled(data), labelled(data, "val_mask")
-    if train_y.is_floating_point():
-        raise ValueError("y is floating point, which means regression; use y.long() for classes")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     if x is None and data.x is None:
         raise ValueError("data.x is missing; this model needs node features")
     x = compact(data.x) if x is None else x
@@ -161,7 +205,7 @@ def fit_classifier(
     chosen = optimizer or torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4, fused=True)
     history = fit(
         lambda: descend(chosen, F.cross_entropy(model(x, graph)[train], train_y)),
-        lambda: 100 * (model(x, graph)[val].argmax(1) == val_y).sum() / len(val),
+        lambda: accuracy_and_loss(model(x, graph)[val], val_y),
         model=model,
         epochs=epochs,
         patience=patience,

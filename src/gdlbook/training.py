@@ -21,7 +21,10 @@ from tqdm.auto import tqdm
 
 from gdlbook.checks import deferred_checks, read_checks
 
-_INSIDE_REPEAT = ContextVar("inside_repeat", default=False)
+_MUST_FINISH = ContextVar("must_finish", default=False)
+
+# A validation score, alone or followed by the validation loss that breaks its ties.
+Evaluation = Tensor | float | tuple[Tensor | float, Tensor | float]
 
 
 @dataclass
@@ -39,7 +42,7 @@ class History:
 
 def fit(
     step: Callable[[], Tensor | float],
-    evaluate: Callable[[], Tensor | float],
+    evaluate: Callable[[], Evaluation],
     *,
     model: nn.Module,
     epochs: int = 200,
@@ -59,10 +62,11 @@ def fit(
     step
         Trains for one epoch and returns the loss. Called in training mode.
     evaluate
-        Returns the **validation** score. Called in evaluation mode, without gradients.
-        Ties go to the earlier epoch.
+        Returns the **validation** score, or the pair ``(score, loss)``. Called in evaluation mode,
+        without gradients. A score such as accuracy often ties: the epoch with the lower validation
+        loss then counts as better, and failing that the later epoch is kept.
     patience
-        Stop after this many epochs without a better score.
+        Stop after this many epochs without a better one.
     maximize
         ``False`` if the score is an error.
     evaluate_every
@@ -82,6 +86,7 @@ def fit(
             raise ValueError(f"{name} must be at least 1, got {value}")
     history, best, start = History(), None, time.perf_counter()
     sign, together = 1 if maximize else -1, isinstance(model, DistributedDataParallel)
+    best_merit, improved = (-math.inf, -math.inf), 0
     try:
         with deferred_checks(), progress_bar(range(1, epochs + 1), unit="epoch") as progress:
             for epoch in progress:
@@ -91,9 +96,9 @@ def fit(
                     continue
                 model.eval()
                 with torch.no_grad():
-                    score, loss = float(evaluate()), float(loss)
+                    (score, val_loss), loss = _read(evaluate()), float(loss)
                 if together:
-                    score, loss = _mean_over_processes([score, loss], model)
+                    score, val_loss, loss = _mean_over_processes([score, val_loss, loss], model)
                 read_checks()  # first, because they can name the cause of a NaN
                 if math.isnan(score) or math.isnan(loss):
                     raise FloatingPointError(
@@ -104,15 +109,16 @@ def fit(
                 history.losses.append(loss)
                 history.scores.append(score)
                 history.seconds.append(time.perf_counter() - start)
-                if best is None or sign * score > sign * history.best_score:
-                    best = copy.deepcopy(model.state_dict())
+                merit = sign * score, -math.inf if math.isnan(val_loss) else -val_loss
+                if merit >= best_merit:
+                    improved = epoch if merit > best_merit else improved
+                    best, best_merit = copy.deepcopy(model.state_dict()), merit
                     history.best_epoch, history.best_score = epoch, score
                     progress.set_postfix_str(f"best {score:.4g}", refresh=False)
-                elif patience is not None and epoch - history.best_epoch >= patience:
+                if patience is not None and epoch - improved >= max(patience, 1):
                     break
     except KeyboardInterrupt:
-        # A run that was cut short must not pass for a finished one in a mean over seeds.
-        if best is None or together or _INSIDE_REPEAT.get():
+        if best is None or together or _MUST_FINISH.get():
             raise
         history.interrupted = True
         warnings.warn(f"interrupted; kept the weights of epoch {history.best_epoch}", stacklevel=2)
@@ -121,6 +127,32 @@ def fit(
             model.load_state_dict(best)
         model.eval()
     return history
+
+
+def _read(evaluation: Evaluation) -> list[float]:
+    """The score and the validation loss. A GPU waits only once for both."""
+    both = evaluation if isinstance(evaluation, tuple) else (evaluation, 0.0)
+    tensors = [value.reshape(()) for value in both if isinstance(value, Tensor)]
+    if len(tensors) == 2 and tensors[0].device == tensors[1].device:
+        return torch.stack(tensors).tolist()
+    return [float(value) for value in both]
+
+
+@contextmanager
+def must_finish() -> Iterator[None]:
+    """Inside this block an interrupt passes through :func:`fit`, and so ends the whole job.
+
+    A run that was cut short must not pass for a finished one in a mean, a ranking or a later stage.
+
+    >>> with must_finish():
+    ...     fit(lambda: 0.0, lambda: 0.0, model=nn.Identity(), epochs=2).interrupted
+    False
+    """
+    token = _MUST_FINISH.set(True)
+    try:
+        yield
+    finally:
+        _MUST_FINISH.reset(token)
 
 
 def _mean_over_processes(values: list[float], model: nn.Module) -> list[float]:
@@ -216,13 +248,9 @@ def repeat(run: Callable[[int], Tensor | float], *, seeds: int | Iterable[int] =
     1.000 ± 1.000
     """
     values = []
-    token = _INSIDE_REPEAT.set(True)
-    try:
-        for seed in range(seeds) if isinstance(seeds, int) else seeds:
-            with seeded(seed):
-                values.append(float(run(seed)))
-    finally:
-        _INSIDE_REPEAT.reset(token)
+    for seed in range(seeds) if isinstance(seeds, int) else seeds:
+        with seeded(seed), must_finish():
+            values.append(float(run(seed)))
     if not values:
         raise ValueError(f"seeds must name at least one run, got {seeds!r}")
     return Scores(tuple(values))

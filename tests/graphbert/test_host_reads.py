@@ -5,6 +5,7 @@ The model goes on `meta`, whose tensors have no values, so any such read would r
 
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 from gdlbook import datasets
 from gdlbook.graphbert import Encoder, GraphBert, Sequences, downstream, pretraining
@@ -39,7 +40,7 @@ def test_training_and_inference_never_read_from_the_models_device(data, residual
         *downstream.fine_tune(model, sequences, data, batch_size=20),
         downstream.infer(model, sequences, batch_size=20),
     ]
-    assert all(result.is_meta for result in results)
+    assert all(result.is_meta for result in tree_leaves(results))
     assert all(parameter.grad.is_meta for parameter in model.parameters())
 
 

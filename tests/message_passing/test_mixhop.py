@@ -50,9 +50,11 @@ def test_the_output_is_a_softmax_mixture_of_blocks():
     assert_close(model(torch.randn(34, 5), CLUB), 0.25 * seen[0][:, :3] + 0.75 * seen[0][:, 3:])
 
 
-def test_the_length_of_an_input_row_is_ignored():
-    model, x = MixHop(5, 3).eval(), torch.randn(34, 5)
-    assert_close(model(x * (0.1 + torch.rand(34, 1)), CLUB), model(x, CLUB))
+@pytest.mark.parametrize(("columns", "ignored"), [(100, True), (5, False)])
+def test_the_length_of_an_input_row_is_ignored_only_if_it_is_wide(columns, ignored):
+    model, x = MixHop(columns, 3).eval(), torch.randn(34, columns)
+    scaled = model(x * (0.1 + torch.rand(34, 1)), CLUB)
+    assert torch.allclose(scaled, model(x, CLUB), atol=1e-5) == ignored
 
 
 def test_a_directed_graph_is_refused():

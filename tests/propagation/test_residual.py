@@ -134,14 +134,16 @@ def test_basic_rp_is_gradient_descent_on_a_linear_network():
 
 
 @pytest.mark.parametrize("gamma", [None, 0.1])
-def test_the_step_is_the_last_best_on_validation(route, gamma):
+def test_the_step_is_the_best_on_validation_with_ties_to_the_lower_error(route, gamma):
     data = blocks(150, validate=True, homophily=0.5)
     theta = dense_kernel(data, 2, gamma)
     seen = {t: accuracy(iterate(theta, data, 1, t), data, "val_mask") for t in range(1, 41)}
     kernel = PropagationKernel(data.edge_index, data.x, hops=2, gamma=gamma)
     fit = fit_residuals(kernel, data, step_size=1, steps=40)
     assert fit.validation == pytest.approx(seen)
-    assert fit.step == max(reversed(seen), key=seen.get)
+    wanted, tied = torch.eye(3)[data.y], [t for t in seen if seen[t] == max(seen.values())]
+    errors = {t: (iterate(theta, data, 1, t) - wanted)[data.val_mask].norm() for t in tied}
+    assert fit.step == min(errors, key=errors.get)
     assert_close(fit.scores, iterate(theta, data, 1, fit.step))
     seventh = iterate(theta, data, 1, 7)[data.val_mask]
     fit = fit_residuals(kernel, data, step_size=1, steps=40, metric=lambda f, y: -f.dist(seventh))
@@ -198,13 +200,13 @@ def test_unit_weights_change_nothing_and_others_count():
     assert_close(scores, iterate(dense_kernel(data, 2), data, 1, 5).float())
 
 
-def test_unreached_nodes_keep_zero_rows(route):
+def test_unreached_nodes_keep_zero_rows_or_the_mean(route):
     data = on_path([0, 1, 1, 1, 1, 1], [0, 1])
     assert predict(residual_propagation(data, hops=2))[4:].tolist() == [-1, -1]
     data.edge_index = data.edge_index[:, :0]
     assert predict(residual_propagation(data)).tolist() == [0, 1, -1, -1, -1, -1]
     data.y = data.y + 7.0
-    assert residual_propagation(data).flatten().tolist() == [7, 8, 0, 0, 0, 0]
+    assert residual_propagation(data).flatten().tolist() == [7, 8, 7.5, 7.5, 7.5, 7.5]
 
 
 def test_regression_is_not_clipped(route):

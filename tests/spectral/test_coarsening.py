@@ -40,7 +40,7 @@ def test_an_order_that_misses_a_node_is_refused():
 def test_floating_point_labels_are_refused():
     data = datasets.random_split(Data(x=torch.eye(10), y=torch.arange(10) % 2))
     data.y = data.y.float()
-    with pytest.raises(ValueError, match="class numbers"):
+    with pytest.raises(ValueError, match="floating point"):
         spectral.fit_signals(torch.nn.Linear(10, 2), data)
 
 

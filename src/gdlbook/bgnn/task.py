@@ -49,8 +49,6 @@ class Task:
 
     def __init__(self, data: Data) -> None:
         (self.train, train_y), (self.val, val_y) = labelled(data), labelled(data, "val_mask")
-        if len(shared := self.train[data.val_mask[self.train]]):
-            raise ValueError(f"node {int(shared[0])} is in both train_mask and val_mask")
         self.regression, self.device = train_y.is_floating_point(), train_y.device
         double = any(t is not None and t.dtype == torch.float64 for t in (train_y, data.x))
         self.dtype = torch.float64 if double else torch.float32

@@ -10,15 +10,16 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook.features import gcn_features
 from gdlbook.generative.blocks import fit_block_model
 from gdlbook.generative.graph_learning import MAX_NODES, learn_graph
 from gdlbook.generative.vgae import checked_features, vgae_embedding
 from gdlbook.graph import Graph
 from gdlbook.limits import check_size
-from gdlbook.nodes import count_classes, fit_classifier, labelled, normalize_rows
+from gdlbook.nodes import accuracy_and_loss, count_classes, fit_classifier, labelled, normalize_rows
 from gdlbook.sparse import Features
 from gdlbook.spectral import GCN
-from gdlbook.training import descend, fit, progress_bar
+from gdlbook.training import descend, fit, must_finish, progress_bar
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,14 @@ class TrainedGCN:
 def base_gcn(data: Data, *, normalize: bool = True, epochs: int = 200) -> TrainedGCN:
     """Train the ordinary GCN from which both Bayesian ones start; validation picks the epoch.
 
-    ``normalize`` scales the rows of ``data.x`` to sum to 1, which suits word counts.
+    ``normalize`` passes ``data.x`` through :func:`gdlbook.features.gcn_features`.
 
     >>> from gdlbook import datasets
     >>> base_gcn(datasets.block_model(40), epochs=2).probabilities(samples=3).shape
     torch.Size([40, 4])
     """
-    x = checked_features(normalize_rows(data.x) if normalize and data.x is not None else data.x)
+    x = checked_features(data.x)
+    x = gcn_features(x) if normalize else x
     model, graph = _untrained(data, x), Graph.from_data(data)
     fit_classifier(model, data, x=x, graph=graph, optimizer=model.optimizer(), epochs=epochs)
     return TrainedGCN(model, x, graph)
@@ -69,6 +71,7 @@ def _untrained(data: Data, x: Features) -> GCN:
         return GCN(x.shape[1], count_classes(data)).to(x.dtype)
 
 
+@must_finish()
 def bayesian_gcn(
     data: Data,
     base: TrainedGCN | None = None,
@@ -115,6 +118,7 @@ def bayesian_gcn(
     return normalize_rows(total), sample
 
 
+@must_finish()
 def nonparametric_gcn(
     data: Data,
     base: TrainedGCN | None = None,
@@ -148,7 +152,7 @@ def nonparametric_gcn(
     # On this graph accuracy peaks while the outputs are still nearly flat, so the loss chooses.
     fit(
         lambda: descend(optimizer, F.cross_entropy(model(x, learned)[nodes], y)),
-        lambda: F.cross_entropy(model(x, learned)[val], val_y),
+        lambda: accuracy_and_loss(model(x, learned)[val], val_y)[1],
         model=model,
         epochs=epochs,
         maximize=False,

@@ -13,8 +13,8 @@ from torch_geometric.data import Data
 
 from gdlbook.generative.vgae import edges_of
 from gdlbook.graph import Graph
-from gdlbook.links import NonEdges, undirected
 from gdlbook.nodes import labelled
+from gdlbook.pairs import NonEdges, sides, undirected
 
 
 def reliability(
@@ -79,7 +79,7 @@ def _checked(probabilities: Tensor, data: Data) -> Tensor:
 def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     """Return a shallow copy in which a share of the edges is swapped for random non-edges.
 
-    The number of edges stays the same. Weights and loops are dropped.
+    The number of edges stays the same. A bipartite graph stays so. Weights and loops are dropped.
 
     >>> from gdlbook import datasets
     >>> data = datasets.block_model(100)
@@ -89,7 +89,7 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     if not 0 <= share <= 1:
         raise ValueError(f"share must lie in [0, 1], got {share}")
     graph, rng = Graph.from_data(data), np.random.default_rng(seed)
-    edges, non_edges = edges_of(graph), NonEdges(graph)
+    edges, non_edges = edges_of(graph), NonEdges(graph, sides(graph))
     count = round(share * edges.shape[1])
     if count > non_edges.count:
         raise ValueError(f"cannot move {count} edges: the graph has {non_edges.count} non-edges")

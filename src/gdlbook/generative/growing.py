@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook.features import is_constant
 from gdlbook.generative.vgae import (
     VGAE,
     checked_features,
@@ -19,7 +20,8 @@ from gdlbook.generative.vgae import (
     vgae_loss,
 )
 from gdlbook.graph import Graph
-from gdlbook.links import LinkSplit, NonEdges, PairScorer, undirected
+from gdlbook.links import LinkSplit, PairScorer
+from gdlbook.pairs import NonEdges, sides, undirected
 from gdlbook.sparse import Features
 from gdlbook.training import History
 
@@ -53,7 +55,8 @@ def split_nodes(
     """Hold out shares of the nodes with all their edges. Edge weights are ignored.
 
     Nodes arrive in a random order: old, then validation, then test. A pair belongs to the part
-    of its later node, and each part gets as many distinct non-edges as it has edges.
+    of its later node, and each part gets as many distinct non-edges as it has edges. They join
+    the two :func:`~gdlbook.pairs.sides` of a bipartite graph.
 
     >>> from gdlbook import datasets
     >>> split = split_nodes(datasets.block_model(100))
@@ -65,8 +68,8 @@ def split_nodes(
         raise ValueError(f"val and test must be positive and sum to under 1, got {val} and {test}")
     edges, n, rng = edges_of(graph), graph.num_nodes, np.random.default_rng(seed)
     order = torch.from_numpy(rng.permutation(n)).to(graph.device)
-    ranked = order.argsort()[edges]
-    arrival, non_edges = ranked.amax(0), NonEdges(undirected(ranked, n))
+    ranked, side = order.argsort()[edges], sides(graph)
+    arrival, non_edges = ranked.amax(0), _non_edges(ranked, order, side)
     cuts = [0, round((1 - val - test) * n), round((1 - test) * n), n]
     parts = []
     for name, (start, stop) in zip(("train", "val", "test"), itertools.pairwise(cuts), strict=True):
@@ -75,12 +78,20 @@ def split_nodes(
             raise ValueError(f"val={val} and test={test} leave no {name} edge")
         if name != "train":
             # Non-edges are numbered by their later node, so each part owns a range of numbers.
-            low, high = (k * (k - 1) // 2 - int((arrival < k).sum()) for k in (start, stop))
+            low, high = (
+                non_edges.pairs_before(k) - int((arrival < k).sum()) for k in (start, stop)
+            )
             if high - low < count:
                 raise ValueError(f"{count} {name} edges need as many non-edges, got {high - low}")
             numbers = torch.from_numpy(low + rng.choice(high - low, count, replace=False))
             parts.append(order[non_edges[numbers.to(graph.device)]])
-    return NodeSplit(undirected(parts[0], n), *parts, old=order[: cuts[1]])  # type: ignore[misc]
+    seen, old = undirected(parts[0], n), order[: cuts[1]]
+    return NodeSplit(seen, *parts, old=old, side=side)  # type: ignore[misc]
+
+
+def _non_edges(edges: Tensor, nodes: Tensor, side: Tensor | None) -> NonEdges:
+    """The non-edges among ``nodes``, which both they and ``edges`` number by place."""
+    return NonEdges(undirected(edges, len(nodes)), None if side is None else side[nodes])
 
 
 def growth_history(split: NodeSplit, batches: int) -> list[Stage]:
@@ -98,7 +109,7 @@ def growth_history(split: NodeSplit, batches: int) -> list[Stage]:
     for start, stop in itertools.pairwise(cuts):
         edges = ranked[:, arrival < stop]
         visible = undirected(split.train[:, arrival < start], n)
-        if edges.shape[1] and (non_edges := NonEdges(undirected(edges, stop))).count:
+        if edges.shape[1] and (non_edges := _non_edges(edges, order[:stop], split.side)).count:
             stages.append(Stage(order[:stop], visible, edges, non_edges))
     if not stages:
         raise ValueError("the old nodes form a complete graph, so there is no non-edge to learn")
@@ -147,6 +158,11 @@ def fit_growing(
     if not 0 <= batches <= len(split.old):
         raise ValueError(f"batches must lie in 0 to the {len(split.old)} old nodes, got {batches}")
     x, count = checked_features(x), min(epochs, _HISTORIES) if batches else 1
+    if is_constant(x):
+        raise ValueError(
+            "a new node is known only by its features, but every node has the same; "
+            "for links among the present nodes, use split_edges and fit_vgae"
+        )
     histories = itertools.cycle(growth_history(split, batches) for _ in range(count))
     return fit_on_links(
         model, lambda: growth_loss(model, x, next(histories), adaptive_prior), x, split, epochs

@@ -7,8 +7,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from gdlbook.features import identity_features, is_constant
 from gdlbook.graph import Graph, as_graph
-from gdlbook.links import LinkSplit, NonEdges, PairScorer, auc, each_edge_once, link_loss
+from gdlbook.links import LinkSplit, PairScorer, auc_and_loss, link_loss
+from gdlbook.pairs import NonEdges, each_edge_once, sides
 from gdlbook.sparse import Features, as_features, compact, dropout
 from gdlbook.spectral import GCNConv
 from gdlbook.training import History, descend, fit
@@ -53,10 +55,22 @@ class VGAE(nn.Module):
         super().__init__()
         self.first = GCNConv(in_channels, hidden, bias=False)
         self.heads = GCNConv(hidden, 2 * latent, bias=False)  # both heads in one product
-        self.rate, self.messages = dropout, messages
+        self.rate, self.messages, self.featureless = dropout, messages, False
+
+    def ignore_features(self, num_nodes: int) -> None:
+        """Read the identity matrix in place of ``x`` from now on, as the paper's VGAE* does.
+
+        The first layer is made anew, with a row for each node.
+        """
+        like = self.first.weight
+        with like.device:
+            self.first = GCNConv(num_nodes, like.shape[1], bias=False).to(like.dtype)
+        self.featureless = True
 
     def encode(self, x: Features, graph: Graph | Tensor) -> tuple[Tensor, Tensor]:
         """Return the mean and the logarithm of the standard deviation of every code."""
+        if self.featureless:
+            x = identity_features(len(self.first.weight), self.first.weight)
         x = dropout(as_features(x), self.rate, self.training)
         if self.messages:
             out = self.heads(self.first(x, graph).relu(), graph)
@@ -99,7 +113,7 @@ def vgae_loss(
 
 def fit_vgae(
     model: VGAE,
-    x: Features,
+    x: Features | None,
     split: LinkSplit,
     *,
     epochs: int = 200,
@@ -110,7 +124,8 @@ def fit_vgae(
 
     Returns a function from ``(2, count)`` pairs to logits, and the history. Each epoch draws
     ``negatives`` non-edges per edge, so it takes time linear in the size of the graph. For new,
-    isolated nodes see :func:`fit_growing`.
+    isolated nodes see :func:`fit_growing`. If ``x`` is ``None`` or the same on every node, the
+    model learns from the structure alone: see :meth:`VGAE.ignore_features`.
 
     >>> from gdlbook import datasets, links
     >>> data = datasets.block_model(100)
@@ -121,7 +136,7 @@ def fit_vgae(
     """
     if negatives < 1:
         raise ValueError(f"negatives must be at least 1, got {negatives}")
-    x, non_edges = checked_features(x), NonEdges(split.graph)
+    x, non_edges = _inputs(model, x, split.graph), NonEdges(split.graph, split.side)
 
     def loss() -> Tensor:
         negative = non_edges.sample(negatives * split.train.shape[1])
@@ -138,9 +153,10 @@ def vgae_embedding(x: Features, graph: Graph | Tensor, *, epochs: int = 200) -> 
     """
     x = checked_features(x)
     graph = as_graph(graph, x.shape[0])
-    non_edges, edges = NonEdges(graph), edges_of(graph)
+    non_edges, edges = NonEdges(graph, sides(graph)), edges_of(graph)
     with torch.device(x.device):
         model = VGAE(x.shape[1]).to(x.dtype)
+    x = _inputs(model, x, graph)
     optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
 
     def step() -> Tensor:
@@ -166,12 +182,20 @@ def fit_on_links(
 
     history = fit(
         lambda: descend(optimizer, loss()),
-        lambda: auc(*map(scorer(), split.held_out("val"))),
+        lambda: auc_and_loss(scorer(), split),
         model=model,
         epochs=epochs,
         evaluate_every=5,
     )
     return scorer(), history
+
+
+def _inputs(model: VGAE, x: Features | None, graph: Graph) -> Features:
+    if x is not None and not is_constant(x):
+        return compact(x)
+    if not model.featureless:
+        model.ignore_features(graph.num_nodes)
+    return identity_features(graph.num_nodes, model.first.weight)
 
 
 def checked_features(x: Features | None) -> Features:

@@ -13,8 +13,8 @@ from gdlbook.graphbert.model import Encoder, GraphBert, Residual
 from gdlbook.graphbert.pretraining import pretrain
 from gdlbook.graphbert.sequences import Batch, Sequences
 from gdlbook.message_passing.minibatch import HOST, check_counts, send
-from gdlbook.nodes import count_classes, labelled
-from gdlbook.training import History, descend, fit
+from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
+from gdlbook.training import History, descend, fit, must_finish
 
 
 def infer(
@@ -73,7 +73,7 @@ def fine_tune(
     >>> fine_tune(GraphBert(Encoder(16), 4), Sequences(data), data, epochs=20).best_score > 70
     True
     """
-    (train, train_y), (val, val_y) = _class_labels(data), _class_labels(data, "val_mask")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     check_counts(1, batch_size=batch_size)
     if data.num_nodes != len(sequences):
         raise ValueError(f"data has {data.num_nodes} nodes, but sequences {len(sequences)}")
@@ -89,14 +89,11 @@ def fine_tune(
                 losses.append(descend(optimizer, loss) * share.size)
             return torch.stack(losses).sum() / len(train)
 
-        def evaluate() -> Tensor:
+        def evaluate() -> tuple[Tensor, Tensor]:
             if watch is not None:
                 watch()
-            right = [
-                share.gather((model(batch).argmax(1) == y)[:, None].long()).sum()
-                for batch, y, share in validation()
-            ]
-            return 100 * torch.stack(right).sum() / len(val)
+            logits = torch.cat([share.gather(model(batch)) for batch, _, share in validation()])
+            return accuracy_and_loss(logits, val_y.to(logits.device))
 
         return fit(
             step,
@@ -142,8 +139,7 @@ def train_graph_bert(
     Parameters
     ----------
     data
-        With ``x``, class numbers ``y``, ``train_mask`` and ``val_mask``. If the columns of ``x``
-        have different units, standardise them first.
+        With ``x``, class numbers ``y``, ``train_mask`` and ``val_mask``.
     k, normalization
         Passed to :class:`Sequences`.
     residual
@@ -161,25 +157,19 @@ def train_graph_bert(
     torch.Size([100, 4])
     """
     for mask in "train_mask", "val_mask":
-        _class_labels(data, mask)  # refuse bad labels before the costly steps
+        class_labels(data, mask)  # refuse bad labels before the costly steps
     sequences = Sequences(data, k=k, normalization=normalization)
     x = sequences.x
     with x.device:
         encoder = Encoder(x.shape[1]).to(x.dtype)
     model = GraphBert(encoder, count_classes(data), residual=residual)
     if pretrain_steps:
-        pretrain(encoder, sequences, steps=pretrain_steps)
+        with must_finish():
+            pretrain(encoder, sequences, steps=pretrain_steps)
     history = fine_tune(
         model, sequences, data, epochs=epochs, batch_size=batch_size, lr=lr, patience=patience
     )
     return infer(model, sequences), history
-
-
-def _class_labels(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
-    nodes, y = labelled(data, mask)
-    if y.is_floating_point():
-        raise ValueError("y is floating point, which means regression; use y.long() for classes")
-    return nodes, y
 
 
 def _loader(

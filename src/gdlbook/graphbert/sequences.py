@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gdlbook.features import without_units
 from gdlbook.graph import Graph
 from gdlbook.graphbert.context import Normalization, contexts
 from gdlbook.graphbert.hops import hop_distances
@@ -76,9 +77,9 @@ class Sequences:
     rounds
         Passed to :func:`wl_roles`.
     feature_length
-        All features are multiplied by one number, so that rows have this root-mean-square length
-        and their units do not matter. The authors' settings suit Cora's rows, of length about 4.
-        ``None`` keeps the features as they are.
+        The features go through :func:`gdlbook.features.without_units`, and are then multiplied by
+        one number, so that rows have this root-mean-square length. The authors' settings suit
+        Cora's rows, of length about 4. ``None`` keeps the features as they are.
 
     Attributes
     ----------
@@ -108,7 +109,7 @@ class Sequences:
         feature_length: float | None = 4.0,
     ) -> None:
         x = _checked_features(data)
-        self.x = x if feature_length is None else _rescaled(x, feature_length)
+        self.x = x if feature_length is None else _rescaled(without_units(x), feature_length)
         graph = Graph.from_data(data)
         context = contexts(graph, k, alpha=alpha, normalization=normalization)
         nodes = torch.arange(graph.num_nodes, device=graph.device)

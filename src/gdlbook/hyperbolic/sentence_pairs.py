@@ -14,6 +14,7 @@ from gdlbook.hyperbolic.distances import distance
 from gdlbook.hyperbolic.recurrent import HyperbolicGRU, HyperbolicRNN
 from gdlbook.hyperbolic.softmax import HyperbolicSoftmax
 from gdlbook.hyperbolic.vectors import norm
+from gdlbook.nodes import accuracy_and_loss
 from gdlbook.training import History, descend, fit
 
 Pairs = tuple[Tensor, Tensor, Tensor]
@@ -108,8 +109,6 @@ class PairClassifier(nn.Module):
         return self.softmax(expmap0(features, c=c) if c else features)
 
 
-@torch.no_grad()
-@deferred_checks()
 def pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
     """The percentage of ``pairs``, given as ``(first, second, labels)``, that ``model`` gets right.
 
@@ -117,10 +116,15 @@ def pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
     >>> pair_accuracy(PairClassifier(2), pairs)
     50.0
     """
-    count = _count(pairs)
+    count, guesses = _count(pairs), _logits(model, pairs).argmax(1)
+    return 100 * int((guesses == pairs[2]).sum()) / count
+
+
+@torch.no_grad()
+@deferred_checks()
+def _logits(model: nn.Module, pairs: Pairs) -> Tensor:
     batches = zip(*(part.split(4096) for part in pairs[:2]), strict=True)
-    guesses = torch.cat([model(first, second).argmax(1) for first, second in batches])
-    return 100 * int((guesses.to(pairs[2].device) == pairs[2]).sum()) / count
+    return torch.cat([model(first, second) for first, second in batches]).to(pairs[2].device)
 
 
 def fit_pairs(
@@ -167,11 +171,11 @@ def fit_pairs(
         schedule.step()
         return loss
 
+    def evaluate() -> tuple[Tensor, Tensor]:
+        return accuracy_and_loss(_logits(model, val), val[2])
+
     optimizer.register_step_pre_hook(clip)
-    every = max(1, steps // 10)
-    return fit(
-        step, lambda: pair_accuracy(model, val), model=model, epochs=steps, evaluate_every=every
-    )
+    return fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 10))
 
 
 def _count(pairs: Pairs) -> int:

@@ -119,8 +119,6 @@ def fit_pairs(
         raise ValueError(f"batch_size must be at least 2, got {batch_size}")
     if y.min() == y.max():
         raise ValueError(f"train_mask must hold both kin and strangers, but every y is {y[0]:g}")
-    if (shared := data.train_mask & data.val_mask).any():
-        raise ValueError(f"pair {int(shared.nonzero()[0])} is in both train_mask and val_mask")
     parent, child = data.parent, data.child
     val_parent, val_child = parent[val], child[val]
     # Batches of nearly equal size: a last batch of one would break batch normalisation.
@@ -130,7 +128,9 @@ def fit_pairs(
 
     def step() -> Tensor:
         losses = []
-        for batch in torch.randperm(len(train), device=train.device).tensor_split(batches):
+        # Drawn on the host, so that a seed gives the same batches on every device.
+        order = torch.randperm(len(train), device="cpu").to(train.device)
+        for batch in order.tensor_split(batches):
             rows = train[batch]
             logits = model(parent.index_select(0, rows), child.index_select(0, rows))
             loss = F.binary_cross_entropy_with_logits(logits, y[batch].to(logits.dtype))
@@ -138,9 +138,10 @@ def fit_pairs(
             schedule.step()
         return torch.stack(losses).mean()
 
-    def evaluate() -> Tensor:
+    def evaluate() -> tuple[Tensor, Tensor]:
         logits = score_pairs(model, val_parent, val_child, batch_size=4 * batch_size)
-        return 100 * ((logits > 0) == val_y.bool()).sum() / len(val)
+        loss = F.binary_cross_entropy_with_logits(logits, val_y.to(logits.dtype))
+        return 100 * ((logits > 0) == val_y.bool()).sum() / len(val), loss
 
     history = fit(step, evaluate, model=model, epochs=epochs)
     return score_pairs(model, parent, child, batch_size=4 * batch_size), history

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from gdlbook.matching.gdn import GraphDistanceNetwork, PackedGraphs
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Evaluation, History, descend, fit
 
 Split = tuple[Sequence[nx.Graph], Tensor]
 
@@ -196,9 +196,9 @@ def fit_similarity(
         d = near_and_far(packed, triplets)
         return triplet_loss(d[0], d[1]) if loss == "triplet" else pair_loss(d, same)
 
-    def evaluate() -> Tensor:
+    def evaluate() -> tuple[Tensor, Tensor]:
         near, far = near_and_far(held_out, checks)
-        return 50 * ((far - near).sign() + 1).mean()
+        return 50 * ((far - near).sign() + 1).mean(), triplet_loss(near, far)
 
     optimizer = _adamw(model, lr, weight_decay)
     return _train(model, draw, batch_loss, evaluate, epochs, batch_size, optimizer, maximize=True)
@@ -208,7 +208,7 @@ def _train(
     model: GraphDistanceNetwork,
     examples: Callable[[], np.ndarray],
     loss: Callable[[np.ndarray], Tensor],
-    evaluate: Callable[[], Tensor | float],
+    evaluate: Callable[[], Evaluation],
     epochs: int,
     batch_size: int,
     optimizer: torch.optim.Optimizer,

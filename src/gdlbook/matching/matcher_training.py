@@ -93,8 +93,9 @@ def fit_matcher(
         schedule.step()
         return loss
 
-    def evaluate() -> float:
-        return hits_at_1(model(val)[-1], val.truth)
+    def evaluate() -> tuple[float, Tensor]:
+        match = model(val)[-1]
+        return hits_at_1(match, val.truth), matching_loss(match, val.truth)
 
     return fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 4))
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook.features import without_units
 from gdlbook.graph import Graph
 from gdlbook.message_passing.minibatch import (
     HOST,
@@ -22,7 +23,7 @@ from gdlbook.message_passing.minibatch import (
     exact_block,
     send,
 )
-from gdlbook.nodes import count_classes, labelled
+from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
 from gdlbook.pattern import Pattern
 from gdlbook.sparse import SparseMatrix, dropout
 from gdlbook.training import History, descend, fit
@@ -203,19 +204,17 @@ def train_fastgcn(
     """Train on sampled batches; return all nodes' logits, without sampling, and the history.
 
     ``samples``, ``power`` and ``scope`` go to :class:`LayerSampler`. Validation accuracy is
-    checked every 20 steps, and the best weights are kept. ``data.x`` is used as it is. Test labels
-    are never read.
+    checked every 20 steps, and the best weights are kept. ``data.x`` goes through
+    :func:`gdlbook.features.without_units`. Test labels are never read.
 
     >>> from gdlbook import datasets
     >>> train_fastgcn(datasets.block_model(100), steps=5)[0].shape
     torch.Size([100, 4])
     """
     check_counts(1, batch_size=batch_size, steps=steps)
-    (train, train_y), (val, val_y) = labelled(data), labelled(data, "val_mask")
-    if train_y.is_floating_point():
-        raise ValueError("y is floating point, which means regression; use y.long() for classes")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     a_hat = Graph.from_data(data).normalized(self_loops=True)
-    x = a_hat @ dense_features(data.x, a_hat.shape[0])
+    x = a_hat @ without_units(dense_features(data.x, a_hat.shape[0])).to_dense()
     sampler = LayerSampler(a_hat, samples=samples, power=power, scope=scope)
     model = FastGCN(x.shape[1], count_classes(data), hidden=hidden, layers=layers).to(x)
     optimizer = torch.optim.Adam(model.parameters(), lr, weight_decay=weight_decay, fused=True)
@@ -227,8 +226,8 @@ def train_fastgcn(
         logits = model(sampler.batch(x, train[chosen], hops=layers - 1))
         return descend(optimizer, F.cross_entropy(logits, send(train_y[chosen], x.device)))
 
-    def evaluate() -> Tensor:
-        return 100 * (model(validation).argmax(1) == val_y).sum() / len(val)
+    def evaluate() -> tuple[Tensor, Tensor]:
+        return accuracy_and_loss(model(validation), val_y)
 
     history = fit(step, evaluate, model=model, epochs=steps, evaluate_every=20)
     whole = Block(a_hat, torch.arange(len(x), device=x.device))

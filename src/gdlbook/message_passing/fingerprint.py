@@ -99,9 +99,10 @@ class NeuralFingerprint(GraphRegressor):
     def contributions(self, data: Data) -> tuple[Tensor, Tensor]:
         """Split the prediction exactly: ``(radius + 1, atoms)`` shares, and a constant.
 
-        A molecule's shares and the constant add up to its prediction, in the target's units.
+        A molecule's shares and the constant add up to its prediction, in the target's units. For
+        a classifier they add up to its logits, and both gain a last axis of classes.
         """
         if not isinstance(self.head, nn.Linear):
             raise ValueError("only a linear head splits over atoms; leave head_units at None")
-        shares = self.spread * self.votes(data) @ self.head.weight[0]
-        return shares, self.centre + self.spread * self.head.bias[0]
+        shares = self.spread * self.votes(data) @ self.head.weight.T
+        return shares.squeeze(-1), self.centre + self.spread * self.head.bias.squeeze(-1)

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from gdlbook.graph import Graph, as_graph
 from gdlbook.message_passing.arc_matrices import arc_ends, arrivals, copies
 from gdlbook.message_passing.receptive import receptive_subgraph
-from gdlbook.nodes import labelled
+from gdlbook.nodes import accuracy_and_loss, class_labels
 from gdlbook.sparse import Features, SparseMatrix, compact, dropout
 from gdlbook.spectral.layers import checked_input, glorot
 from gdlbook.training import History, descend, fit
@@ -169,12 +169,10 @@ def fit_gat(
     features = data.x if data.x.layout == torch.strided else data.x.to_sparse_coo()
 
     def loss_on(mask: str) -> Callable[[], Tensor]:
-        nodes, y = labelled(data, mask)
-        if y.is_floating_point():
-            raise ValueError("y is floating point, which means regression; use y.long()")
+        nodes, y = class_labels(data, mask)
         field = receptive_subgraph(graph, nodes, hops=2)
         x = compact(features.index_select(0, field.nodes))
-        return lambda: F.cross_entropy(model(x, field.graph)[field.targets], y)
+        return lambda: accuracy_and_loss(model(x, field.graph)[field.targets], y)[1]
 
     training, validation = loss_on("train_mask"), loss_on("val_mask")
     optimizer = torch.optim.Adam(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from gdlbook.features import MANY_COLUMNS
 from gdlbook.graph import Graph, as_graph, inverse_power
 from gdlbook.nodes import fit_classifier
 from gdlbook.sparse import Features, SparseMatrix, as_features, dropout
@@ -57,7 +58,8 @@ class MixHopConv(nn.Module):
 class MixHop(nn.Module):
     """The authors' two-layer classifier.
 
-    Input rows are dropped out and scaled to unit length. A :class:`MixHopConv` of the given
+    Input rows are dropped out and, if they have 100 columns or more, scaled to unit length: with
+    a few measurements, the length is much of what they say. A :class:`MixHopConv` of the given
     ``widths`` is followed by batch normalisation, ReLU and dropout. The second layer makes
     ``output_blocks[k]`` blocks of one column per class from power ``k``, and the blocks are
     averaged with learned softmax weights.
@@ -83,9 +85,11 @@ class MixHop(nn.Module):
         self.second = MixHopConv(sum(widths), [out_channels * b for b in output_blocks])
         self.mixture = nn.Parameter(torch.zeros(sum(output_blocks)))
         self.input_rate, self.rate = input_dropout, dropout
+        self.wide = in_channels >= MANY_COLUMNS
 
     def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        x = _unit_rows(dropout(as_features(x), self.input_rate, self.training))
+        x = dropout(as_features(x), self.input_rate, self.training)
+        x = _unit_rows(x) if self.wide else x
         h = (self.norm(self.first(x, graph)) + self.shift).relu()
         blocks = self.second(dropout(h, self.rate, self.training), graph)
         blocks = blocks.unflatten(1, (len(self.mixture), -1))  # (nodes, blocks, classes)

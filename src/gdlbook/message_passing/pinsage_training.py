@@ -14,7 +14,7 @@ from gdlbook.links import LinkSplit
 from gdlbook.message_passing.minibatch import HOST, check_counts, check_nodes, send
 from gdlbook.message_passing.pinsage import PinSageSampler, margin_loss
 from gdlbook.ranking import RankingSplit
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Evaluation, History, descend, fit
 
 
 def pinsage_loss(
@@ -49,7 +49,7 @@ def fit_pinsage(
     model: nn.Module,
     sampler: PinSageSampler,
     pairs: Tensor,
-    evaluate: Callable[[], Tensor | float],
+    evaluate: Callable[[], Evaluation],
     *,
     epochs: int = 8,
     steps: int = 25,

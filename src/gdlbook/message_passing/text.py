@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
-from gdlbook.nodes import count_classes, labelled
+from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
 from gdlbook.sparse import dropout
 from gdlbook.spectral.layers import GCNConv, glorot
 from gdlbook.training import History, descend, fit
@@ -163,9 +163,7 @@ def train_text_gcn(
     >>> train_text_gcn(data, graph)[0].shape
     torch.Size([7, 2])
     """
-    (train, train_y), (val, val_y) = labelled(data), labelled(data, "val_mask")
-    if train_y.is_floating_point():
-        raise ValueError("y is floating point, which means regression; use y.long() for classes")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     if graph.num_nodes <= data.num_nodes:
         raise ValueError(
             f"a graph of {graph.num_nodes} nodes cannot hold {data.num_nodes} documents and "
@@ -177,7 +175,7 @@ def train_text_gcn(
     optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
     history = fit(
         lambda: descend(optimizer, F.cross_entropy(model(graph)[train], train_y)),
-        lambda: 100 * (model(graph)[val].argmax(1) == val_y).sum() / len(val),
+        lambda: accuracy_and_loss(model(graph)[val], val_y),
         model=model,
         epochs=epochs,
         patience=patience,

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook.features import standardize
 from gdlbook.graph import Graph, as_graph
-from gdlbook.nodes import count_classes, labelled
+from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
 from gdlbook.sparse import Features, SparseMatrix, compact, dropout
 from gdlbook.spectral.eigen import leading_eigenpairs
 from gdlbook.training import descend, fit
@@ -68,9 +69,7 @@ def base_probabilities(
     >>> base_probabilities(data).argmax(1)
     tensor([0, 1, 0, 1])
     """
-    (train, train_y), (val, val_y) = labelled(data), labelled(data, "val_mask")
-    if train_y.is_floating_point():
-        raise ValueError("y is floating point, which means regression; use y.long() for classes")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     x = _inputs(data, embedding)
     # No node's output depends on another's, so each pass needs only its own rows.
     train_x, val_x = (
@@ -82,7 +81,7 @@ def base_probabilities(
     fit(
         # With the classes first, the softmax runs along whole rows: far faster when they are few.
         lambda: descend(optimizer, F.cross_entropy(model(train_x).T[None], train_y[None])),
-        lambda: 100 * (model(val_x).argmax(1) == val_y).sum() / len(val),
+        lambda: accuracy_and_loss(model(val_x), val_y),
         model=model,
         epochs=epochs,
     )
@@ -120,7 +119,5 @@ def _rescaled(block: Features) -> Features:
             length = (block.values.square().sum() / block.shape[0]).sqrt()
             return block.with_values(4 * block.values / length.clamp(min=1e-30))
         block = block.to_dense()
-    centred = block - block.mean(0)
-    spread = centred.square().mean(0).sqrt()
-    centred /= spread.where(spread > 1e-6 * block.abs().amax(0), torch.inf)
+    centred = standardize(block)
     return 4 * centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-30)

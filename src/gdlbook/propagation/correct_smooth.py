@@ -97,7 +97,7 @@ def correct(
     operator, known = graph.normalized(normalization), targets - base[nodes]
     del targets
     if scale == "auto" and data.y.is_floating_point():
-        return base + nearby_mean(operator, known, nodes, alpha=alpha, steps=steps)
+        return base + nearby_mean(operator, known, nodes, alpha=alpha, steps=steps).nan_to_num(0)
 
     error = torch.zeros_like(base).index_copy_(0, nodes, known)
     if not isinstance(scale, str):  # fixed diffusion: the known errors never change
@@ -140,6 +140,7 @@ def smooth(
     if data.y.is_floating_point():
         everyone = torch.arange(len(guess), device=guess.device)
         smoothed = nearby_mean(operator, guess, everyone, alpha=alpha, steps=steps)
+        smoothed = guess.where(smoothed.isnan(), smoothed)
     else:
         smoothed = spread(
             operator, guess, alpha=alpha, steps=steps, project=lambda f: f.clamp_(0, 1)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gdlbook.features import without_units
 from gdlbook.graph import Graph
 from gdlbook.nodes import labelled, predict, training_targets
 from gdlbook.propagation.kernels import PropagationKernel
@@ -62,13 +63,14 @@ def residual_propagation(
     steps
         The most steps to take. By default 10,000 with features and 100 without.
     gamma, alpha
-        As in :class:`PropagationKernel`. By default the features are used if there are any.
+        As in :class:`PropagationKernel`. By default the features are used if there are any, after
+        :func:`gdlbook.features.without_units`, so that no column outweighs the rest by its unit.
 
     Returns
     -------
     Tensor
         Scores of shape ``(n, classes)`` or ``(n, targets)``, neither clipped nor normalised.
-        A node that no label reaches has a zero row.
+        A node that no label reaches stays where it began: at a zero row, or at the training mean.
 
     Examples
     --------
@@ -78,7 +80,8 @@ def residual_propagation(
     >>> residual_propagation(data).argmax(1)
     tensor([0, 0, 1, 1])
     """
-    kernel = PropagationKernel(Graph.from_data(data), data.x, hops=hops, gamma=gamma, alpha=alpha)
+    x = without_units(data.x) if gamma == "auto" and data.x is not None else data.x
+    kernel = PropagationKernel(Graph.from_data(data), x, hops=hops, gamma=gamma, alpha=alpha)
     return fit_residuals(kernel, data, step_size=step_size, steps=steps).scores
 
 
@@ -105,7 +108,7 @@ def fit_residuals(
 
     ``metric(scores, labels)`` rates the validation nodes, and higher is better. By default it is
     the accuracy in per cent, or minus the mean squared error. It is checked at each of the first
-    100 steps and then about every 1%. Ties go to the later step.
+    100 steps and then about every 1%. Ties go to the lower squared error on the validation nodes.
 
     >>> data = Data(y=torch.tensor([1., 3., 1.5]), num_nodes=3,
     ...             train_mask=torch.tensor([True, True, False]),
@@ -126,19 +129,22 @@ def fit_residuals(
     val, val_y = labelled(data, "val_mask") if validates else (train[:0], train[:0])
     metric = metric or _default_metric
 
-    start = targets.new_zeros(kernel.num_nodes, 1)
     if data.y.is_floating_point():
         # The kernel cannot draw a constant, so an offset in y would turn into noise.
-        mean = targets.mean(0)
-        reached = 1 if kernel.features else kernel.from_nodes(train, start[train] + 1) > 0
-        start, targets = start + mean * reached, targets - mean
-
-    val_start = start[val]
+        start, val_targets = targets.mean(0), val_y.reshape(-1, targets.shape[1])
+        targets = targets - start
+    else:
+        start = targets.new_zeros(())
+        classes = torch.arange(targets.shape[1], device=val.device)
+        val_targets = (val_y[:, None] == classes).to(targets.dtype)
 
     def rate(val_scores: Tensor) -> Tensor:
-        rating = metric(val_scores + val_start, val_y) if validates else 0.0
+        """The metric, and minus the squared error to break its ties."""
+        val_scores = val_scores + start
+        rating = metric(val_scores, val_y) if validates else 0.0
         rating = torch.as_tensor(rating, dtype=torch.float64, device=val.device).reshape(())
-        return rating.masked_fill(rating.isnan(), -torch.inf)
+        both = torch.stack([rating, -(val_scores - val_targets).double().square().sum()])
+        return both.masked_fill(both.isnan(), -torch.inf)
 
     checked = _checkpoints(steps)
     if _prefers_closed_form(kernel, train, targets.shape[1], steps):
@@ -156,7 +162,7 @@ def fit_residuals(
             kernel, train, targets, step_size, checked, lambda f: rate(f.index_select(0, val))
         )
         best = _last_best(ratings, checked)
-    validation = dict(zip(checked, ratings, strict=False)) if validates else {}
+    validation = {step: r[0] for step, r in zip(checked, ratings, strict=False) if validates}
     return ResidualFit(scores.add_(start).to(dtype), best, step_size, validation)
 
 
@@ -178,14 +184,14 @@ def _iterate(
     step_size: float,
     checked: list[int],
     rate: Callable[[Tensor], Tensor],
-) -> tuple[Tensor, list[float]]:
+) -> tuple[Tensor, list[list[float]]]:
     """Take the steps one by one; return the best scores, and the ratings at ``checked`` steps.
 
     The scores are the kernel times the sum of all residuals so far. That sum has a row for each
     training node only, so we keep it, and the best one yet, in place of the scores.
     """
     total, limit = step_size * targets, 2 * targets.norm()
-    best_total, best_rating = total.clone(), torch.tensor(-torch.inf, device=train.device)
+    best_total, best_rating = total.clone(), torch.full((2,), -torch.inf, device=train.device)
     stable = torch.tensor(True, device=train.device)
     history: list[Tensor] = []
     for step in range(1, checked[-1] + 1):
@@ -195,17 +201,18 @@ def _iterate(
             if step > 1:
                 stable = stable & (excess.norm() <= limit)
             rating = rate(scores)
-            better = stable & (rating >= best_rating)
+            above, level = rating > best_rating, rating >= best_rating
+            better = stable & (above[0] | level.all())
             best_rating = rating.where(better, best_rating)
             torch.where(better, total, best_total, out=best_total)
-            history.append(torch.stack([rating, stable]))
+            history.append(torch.cat([rating, stable[None]]))
             # A GPU has to stop for each value that is read from it, so we seldom ask.
             if step == checked[-1] or (len(history) % _CHECKS_PER_READ == 0 and not stable):
                 break
         total.sub_(excess, alpha=step_size)
         del scores, excess  # the next product needs their memory
 
-    ratings = [rating for rating, sound in torch.stack(history).tolist() if sound]
+    ratings = [rating for *rating, sound in torch.stack(history).tolist() if sound]
     if len(ratings) < len(checked):
         warnings.warn(
             f"residual propagation diverges, and was stopped before step {checked[len(ratings)]}; "
@@ -219,8 +226,8 @@ def _iterate(
     return scores, ratings
 
 
-def _last_best(ratings: list[float], checked: list[int]) -> int:
-    """The step with the highest rating. Ties go to the later step."""
+def _last_best(ratings: list[list[float]], checked: list[int]) -> int:
+    """The step with the highest rating, then the lowest error, and then the latest."""
     return max(zip(ratings, checked, strict=False))[1]
 
 

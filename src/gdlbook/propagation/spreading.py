@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -47,7 +48,8 @@ def nearby_mean(
     """Average the ``values`` known at ``nodes``, weighted by how much each spreads to a node.
 
     Spreading alone shrinks values towards zero. That is harmless before an argmax, but wrong in
-    regression, so we spread a column of ones too and divide by it.
+    regression, so we spread a column of ones too and divide by it. Where too little arrives to
+    divide by, the answer is NaN.
 
     >>> s = Graph(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])).normalized()
     >>> values, ends = torch.tensor([[2.], [6.]]), torch.tensor([0, 2])
@@ -58,7 +60,20 @@ def nearby_mean(
     source[nodes] = torch.cat([values, torch.ones_like(values[:, :1])], dim=1)
     total = spread(operator, source, alpha=alpha, steps=steps)
     weight = total[:, -1:]
-    return total[:, :-1] / weight.where(weight > 0, 1)
+    # Near underflow the two columns round differently, and their ratio is noise.
+    arrived = weight > torch.finfo(weight.dtype).tiny ** 0.5
+    return (total[:, :-1] / weight.where(arrived, 1)).where(arrived, torch.nan)
+
+
+def _from_nearest(operator: SparseMatrix, values: Tensor) -> Tensor:
+    """Fill each NaN row from the nearest node that has a value, if a path leads from one."""
+    known = ~values[:, 0].isnan()
+    if known.all():
+        return values
+    arcs, sources = operator.to_scipy().T > 0, known.nonzero().flatten().numpy(force=True)
+    *_, nearest = dijkstra(arcs, indices=sources, min_only=True, return_predecessors=True)
+    nearest = torch.from_numpy(nearest).to(values.device)
+    return values[nearest.clamp(min=0)].where(nearest[:, None] >= 0, torch.nan)
 
 
 def label_propagation(
@@ -71,7 +86,9 @@ def label_propagation(
     :math:`O(mC)` time for :math:`m` edges and :math:`C` classes.
 
     A floating-point ``y`` means regression, with a column per target and no clipping: training
-    nodes keep their targets, and the others get a weighted mean of the targets near them.
+    nodes keep their targets, and the others get a weighted mean of the targets near them. A node
+    further than ``steps`` hops from them all copies the nearest node that has an answer. One with
+    no path from any label gets NaN.
 
     >>> data = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3,
     ...             y=torch.tensor([-3., 0., 5.]), train_mask=torch.tensor([True, False, True]))
@@ -82,6 +99,6 @@ def label_propagation(
     operator = Graph.from_data(data).normalized(normalization).to(targets.dtype)
     if data.y.is_floating_point():
         mean = nearby_mean(operator, targets, nodes, alpha=alpha, steps=steps)
-        return mean.index_copy_(0, nodes, targets)
+        return _from_nearest(operator, mean.index_copy_(0, nodes, targets))
     targets = targets.new_zeros(data.num_nodes, targets.shape[1]).index_copy_(0, nodes, targets)
     return spread(operator, targets, alpha=alpha, steps=steps, project=lambda f: f.clamp_(0, 1))

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from gdlbook.features import gcn_features
 from gdlbook.graph import Graph
-from gdlbook.nodes import count_classes, fit_classifier, normalize_rows
-from gdlbook.sparse import Features, as_features, compact, dropout
+from gdlbook.nodes import count_classes, fit_classifier
+from gdlbook.sparse import Features, as_features, dropout
 from gdlbook.spectral.layers import GCNConv
 from gdlbook.training import History
 
@@ -52,8 +53,8 @@ class GCN(nn.Module):
 def train_gcn(data: Data, *, layer: Layer = GCNConv, epochs: int = 200) -> tuple[Tensor, History]:
     """Run the published recipe for citation graphs; return all nodes' logits and the history.
 
-    Rows of ``data.x`` are scaled to sum to 1, which suits word counts. For other features, give
-    a :class:`GCN` to :func:`gdlbook.nodes.fit_classifier`.
+    Word counts are scaled to sum to 1 in each row, and other features by column: see
+    :func:`gdlbook.features.gcn_features`.
 
     >>> pairs, train = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), torch.arange(4) % 2 == 0
     >>> data = Data(torch.eye(4), pairs, y=torch.arange(4) // 2, train_mask=train, val_mask=~train)
@@ -62,6 +63,6 @@ def train_gcn(data: Data, *, layer: Layer = GCNConv, epochs: int = 200) -> tuple
     """
     if data.x is None:
         raise ValueError("data.x is missing; a GCN needs node features")
-    x = compact(normalize_rows(data.x))
+    x = gcn_features(data.x)
     model = GCN(x.shape[1], count_classes(data), layer=layer).to(x.device, x.dtype)
     return fit_classifier(model, data, x=x, optimizer=model.optimizer(), epochs=epochs)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
-from gdlbook.nodes import labelled
+from gdlbook.nodes import accuracy_and_loss, class_labels
 from gdlbook.spectral.coarsening import cluster_members, coarsen, max_pool
 from gdlbook.training import History, descend, fit
 
@@ -90,9 +90,7 @@ def fit_signals(
     >>> fit_signals(nn.Linear(2, 2), data, lr=1)[1].best_score
     100.0
     """
-    (train, train_y), (val, val_y) = labelled(data), labelled(data, "val_mask")
-    if train_y.is_floating_point():
-        raise ValueError("y is floating point, but it must hold class numbers; use y.long()")
+    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
 
@@ -108,8 +106,8 @@ def fit_signals(
     def logits(x: Tensor) -> Tensor:
         return torch.cat([model(batch) for batch in x.split(batch_size)])
 
-    def evaluate() -> Tensor:
-        return 100 * (logits(data.x[val]).argmax(1) == val_y).sum() / len(val)
+    def evaluate() -> tuple[Tensor, Tensor]:
+        return accuracy_and_loss(logits(data.x[val]), val_y)
 
     history = fit(step, evaluate, model=model, epochs=epochs)
     return logits(data.x), history

@@ -1,0 +1,113 @@
+"""The pairs of nodes in an undirected graph: its edges, and the non-edges that could be edges."""
+
+import numpy as np
+import scipy.sparse
+import torch
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+from torch.nn import functional as F
+
+from gdlbook.graph import Graph
+
+# Each independent cycle is even by chance half of the time.
+_TELLING_CYCLES = 5
+
+
+def sides(graph: Graph, *, bipartite: bool | None = None) -> Tensor | None:
+    """Return each node's side of a bipartite graph, as a Boolean, or ``None`` for any other graph.
+
+    Every tree can be given two sides, which need not be two kinds of node. So by default a graph
+    counts as bipartite if it also has five independent cycles, or numbers one side before the
+    other. ``bipartite`` settles the matter. The first node of each component is on side ``False``,
+    and an isolated node sides with the node before it.
+
+    >>> sides(undirected(torch.tensor([[0, 0, 1], [2, 3, 3]]), num_nodes=4))
+    tensor([False, False,  True,  True])
+    """
+    if bipartite is False:
+        return None
+    (i, j), n = each_edge_once(graph)[0].numpy(force=True), graph.num_nodes
+    # Give each node two copies, and let edges change copy. Only an odd cycle joins a node's two.
+    ends = np.concatenate([i, i + n]), np.concatenate([j + n, j])
+    cover = scipy.sparse.coo_array((np.ones(2 * len(i), bool), ends), shape=(2 * n, 2 * n))
+    count, component = connected_components(cover, directed=False)
+    own, twin = component.reshape(2, n)
+    if (own == twin).any():
+        if bipartite:
+            node = (own == twin).argmax()
+            raise ValueError(f"the graph is not bipartite: node {node} can reach an odd cycle")
+        return None
+    linked = np.bincount(np.concatenate([i, j]), minlength=n) > 0
+    side = (own > twin)[np.maximum.accumulate(np.arange(n) * linked)]
+    cycles, in_order = len(i) - n + count // 2, side.any() and (side[1:] >= side[:-1]).all()
+    if bipartite or in_order or cycles >= _TELLING_CYCLES:
+        return torch.from_numpy(side).to(graph.device)
+    return None
+
+
+class NonEdges:
+    """The pairs ``i < j`` that a graph does not join, numbered from 0 but never listed.
+
+    Memory grows with the edges, and sampling rejects nothing, however dense the graph is. Given
+    each node's ``side``, as :func:`sides` returns it, only pairs on different sides count.
+
+    >>> path = Graph(torch.tensor([[0, 1], [1, 2]])).to_undirected()
+    >>> NonEdges(path).sample(2).T.tolist()
+    [[0, 2], [0, 2]]
+    """
+
+    def __init__(self, graph: Graph, side: Tensor | None = None) -> None:
+        graph.require_undirected("sampling non-edges")
+        (i, j), _ = each_edge_once(graph)
+        # Pairs are numbered by j, and then by i among the earlier nodes that j could be joined to.
+        # Those partners are a run of `_members`, which lists one side and then the other.
+        nodes = torch.arange(graph.num_nodes, device=graph.device)
+        self._members, rank, partners, first = nodes, nodes, nodes, torch.zeros_like(nodes)
+        if side is not None:
+            if (side[i] == side[j]).any():
+                raise ValueError("an edge joins two nodes of one side")
+            ones = side.cumsum(0) - side.long()
+            rank = torch.where(side, ones, nodes - ones)
+            self._members, partners = side.argsort(stable=True), nodes - rank
+            first = ~side * (~side).sum()
+        self._before = F.pad(partners.cumsum(0), (1, 0))
+        self._shift = first - self._before[:-1]
+        places = self._before[j] + rank[i]  # the edges come in this order
+        self._non_edges_before = places - torch.arange(len(places), device=places.device)
+        self.count = self.pairs_before(graph.num_nodes) - len(places)
+
+    def pairs_before(self, node: int) -> int:
+        """How many pairs, joined or not, lie among the nodes that are numbered below ``node``."""
+        return int(self._before[node])
+
+    def __getitem__(self, numbers: Tensor) -> Tensor:
+        place = numbers + torch.searchsorted(self._non_edges_before, numbers, right=True)
+        j = torch.searchsorted(self._before, place, right=True) - 1
+        return torch.stack([self._members[place + self._shift[j]], j])
+
+    def sample(self, size: int) -> Tensor:
+        """Draw ``(2, size)`` non-edges uniformly, with replacement, from torch's random state."""
+        if self.count == 0:
+            raise ValueError("the graph is complete, so it has no non-edge to sample")
+        return self[torch.randint(self.count, (size,), device=self._non_edges_before.device)]
+
+
+def each_edge_once(graph: Graph) -> tuple[Tensor, Tensor]:
+    """List an undirected graph's edges and their weights, without loops or zero weights.
+
+    >>> each_edge_once(Graph(torch.tensor([[0, 1], [1, 0]])))[0].tolist()
+    [[0], [1]]
+    """
+    arcs, weight = graph.edge_index, graph.edge_weight.detach()
+    keep = (arcs[0] < arcs[1]) & (weight > 0)
+    return arcs[:, keep], weight[keep]
+
+
+def undirected(edges: Tensor, num_nodes: int, weight: Tensor | None = None) -> Graph:
+    """Build a graph from edges that are listed once.
+
+    >>> undirected(torch.tensor([[0], [1]]), num_nodes=3)
+    Graph(nodes=3, arcs=2)
+    """
+    both = None if weight is None else weight.repeat(2)
+    return Graph(torch.cat([edges, edges.flip(0)], 1), both, num_nodes=num_nodes)
