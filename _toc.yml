@@ -37,6 +37,7 @@ parts:
   - caption: Practice
     chapters:
       - file: nbs/your_own_graph
+      - file: book/files
       - file: book/distributed
   - caption: Reference
     chapters:

@@ -26,6 +26,7 @@ ALLOWED = dict.fromkeys(TOPICS, BASIC) | {
     "figures": BASIC | TOPICS,
     "own_graph": PACKAGES,
 }
+PANDAS_ENGINES = {"openpyxl", "pyarrow", "xlrd"}
 
 
 def imports(tree):
@@ -79,4 +80,4 @@ def test_every_package_that_the_library_imports_is_declared():
         provides[module][0].lower().replace("_", "-")
         for module in modules - {"gdlbook"} - sys.stdlib_module_names
     }
-    assert needed == declared
+    assert needed | PANDAS_ENGINES == declared

@@ -13,8 +13,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.limits import check_size
+from gdlbook.table_rows import current_table
 
-Scaling = Literal["rank", "range"]
+Scaling = Literal["rank", "range", "standard"]
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _MOST_KNOTS = 1000
@@ -23,10 +24,12 @@ _MOST_KNOTS = 1000
 def node_table(data: Data) -> pd.DataFrame:
     """Return ``data.table``, or else ``data.x`` as a table: one row per node, in node order.
 
+    :func:`~gdlbook.table_rows.current_table` decides which of the two holds the present features.
+
     >>> node_table(Data(x=torch.ones(3, 2))).shape
     (3, 2)
     """
-    table = getattr(data, "table", None)
+    table = current_table(data)
     if table is None:
         if data.x is None:
             raise ValueError("this method needs node features, in data.table or data.x")
@@ -41,8 +44,6 @@ def node_table(data: Data) -> pd.DataFrame:
                 instead="use a GCN, which keeps them sparse, or reduce the columns by an SVD",
             )
         table = pd.DataFrame(data.x.detach().to_dense().numpy(force=True))
-    if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"data.table must be a pandas DataFrame, got {type(table).__name__}")
     if len(table) != data.num_nodes:
         raise ValueError(f"the table has {len(table)} rows for {data.num_nodes} nodes")
     return table
@@ -68,7 +69,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     [60.0, nan]
     """
     if column.dtype.kind == "M":
-        column = column - pd.Timestamp(0, tz=column.dt.tz)
+        # In the column's own unit: nanoseconds would overflow on a date such as 9999-12-31.
+        column = column - pd.Timestamp(0, tz=column.dt.tz).as_unit(column.dt.unit)
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     try:
@@ -128,6 +130,27 @@ class _Number:
 
 
 @dataclass(frozen=True)
+class _Standard(_Number):
+    """The straight line through the knots, which goes on beyond them."""
+
+    @staticmethod
+    def fit(column: pd.Series, scaling: Scaling) -> _Number:
+        values = as_numbers(column)
+        finite = values[np.isfinite(values)]
+        knots = np.array([finite.min(), finite.max()] if len(finite) else [0.0, 0.0])
+        shares = np.interp(finite, knots, [0, 1]) if len(finite) else np.zeros(1)
+        heights = (np.array([0, 1]) - shares.mean()) / (shares.std() or np.inf)
+        return _Standard(knots, heights, 0.0, bool(len(finite) and np.isnan(values).any()))
+
+    def __call__(self, column: pd.Series) -> list[np.ndarray]:
+        values, (low, high) = as_numbers(column), self.knots / 2  # halved, for no overflow
+        share = np.nan_to_num((values / 2 - low) / (high - low or 1), posinf=1, neginf=0)
+        scaled = self.heights[0] + share.clip(-1e6, 1e6) * np.ptp(self.heights)
+        gaps = np.isnan(values)
+        return [np.where(gaps, self.fill, scaled), gaps][: 1 + self.flag_gaps]
+
+
+@dataclass(frozen=True)
 class _Category:
     """An indicator for each common value, and one for all others if training rows had any."""
 
@@ -170,7 +193,8 @@ class TableEncoder:
         The training rows, as a Boolean mask or as positions. All rows by default.
     scaling
         ``"rank"`` spreads the training values evenly, so that outliers do no harm. ``"range"`` is
-        min-max scaling, which keeps ratios of differences.
+        min-max scaling, which keeps ratios of differences. ``"standard"`` leaves [0, 1]: it gives a
+        mean of 0, also to gaps, and a deviation of 1. It does not clip, so a line can extrapolate.
     max_categories
         The most features that one category may take. Rarer values share the last.
 
@@ -194,8 +218,8 @@ class TableEncoder:
         scaling: Scaling = "rank",
         max_categories: int = 32,
     ) -> None:
-        if scaling not in ("rank", "range"):
-            raise ValueError(f"scaling must be 'rank' or 'range', got {scaling!r}")
+        if scaling not in ("rank", "range", "standard"):
+            raise ValueError(f"scaling must be 'rank', 'range' or 'standard', got {scaling!r}")
         if max_categories < 2:
             raise ValueError(f"max_categories must be at least 2, got {max_categories}")
         if table.columns.has_duplicates:
@@ -207,8 +231,9 @@ class TableEncoder:
             table = table.iloc[rows.numpy(force=True) if isinstance(rows, Tensor) else rows]
         if len(table) == 0:
             raise ValueError("there are no training rows to fit the encoding on")
+        number = _Standard if scaling == "standard" else _Number
         self._columns: dict[object, _Number | _Category] = {
-            name: _Number.fit(column, scaling)
+            name: number.fit(column, scaling)
             if numeric[name]
             else _Category.fit(column, max_categories)
             for name, column in table.items()

@@ -64,7 +64,7 @@ def test_nothing_beats_the_constant_on_random_labels(seed):
     data = datasets.block_model(300, features=3, seed=seed)
     data.y = torch.randn(300) if seed % 2 else (torch.rand(300) < 0.2).long()
     report = compare(data)
-    assert report.winner == "constant"
+    assert report.winner == report.scores.index[0]
     assert not report.scores.beats_constant.any()
     assert not report.graph_helped
     assert "Do not rely on it" in str(report)

@@ -1,7 +1,7 @@
 """Files as people save them give the clean file's result, or an error that names the cause."""
 
 import re
-from itertools import count, pairwise
+from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -76,6 +76,26 @@ SAVINGS = {
     "empty rows": lambda text: "\n,,\n" + text.replace("\n", "\n\n,,\n  \n"),
     "a title": lambda text: "Members of the club\n\n" + text,
     "padded titles": lambda text: "Members,\nMarch 2024,\n" + text,
+    "a title with commas": lambda text: "Members, Ayr, March 2024\n" + text,
+    "a title on two lines": lambda text: 'Members, "active\nas of 1 March, 2024\n' + text,
+    "a title as wide as the header": lambda text: "a,b,c,d,e,f\n" + text,
+    "comments": lambda text: (
+        "# by Ann, 2024\n" + text.replace("\nc,", "\n# c, d, e, f, g, h, i\nc,")
+    ),
+    "a header that is a comment": lambda text: "# exported\n# " + text,
+    "two joined files": lambda text: text.replace("\nc,", f"\n\ufeff{text.split()[0]}\nc,"),
+    "spaces around commas": lambda text: text.replace(",", " , "),
+    "old Mac line ends": lambda text: text.replace("\n", "\r"),
+    "bars": lambda text: text.replace(",", "|"),
+    "every cell in quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+    "a currency": lambda text: re.sub(r"(?m)^(\w+),(-?)([\d.]+),(?=.*-)", r"\1,\2₹\3,", text),
+    "a unit": lambda text: re.sub(r"(?m)^(\w+,-?[\d.]+)(?=,.*-)", r"\1 kg", text),
+    "a stray zero": lambda text: text.replace(",12.5", ",012.5"),
+    "short years": dates("%-m/%-d/%y"),
+    "Excel's short dates": dates("%d-%b-%y"),
+    "R's row names": lambda text: "".join(
+        f"{i}," * bool(i) + f"{line}\n" for i, line in enumerate(text.splitlines())
+    ),
     "a title with another separator": lambda text: "Ayr, 2024\n" + text.replace(",", ";"),
     "Excel's line for the separator": lambda text: "sep=,\n" + text,
     "an empty last column": lambda text: text.replace("\n", ",\n"),
@@ -102,14 +122,12 @@ def test_other_ways_to_save_give_the_same_graph(read, change):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("id,", "Members\n\nwho,", "one line above the data must name the columns"),
-        ("id,", "a,b,c,d,e,f\nid,", "pass id_column="),  # as wide as the header, so no title
         (NODES, "Members\n\n" + NODES.replace("980", "$980"), "row 6: '.980'"),
         ("town", "income", "two columns named 'income'"),
         ("980", "#DIV/0!", r"row 4: '#DIV/0!' in column 'income' is not a plain number"),
         ("980", "$980", r"row 4: '\$980' in column 'income'"),
         ("2023-11-30", "soon", "row 4: 'soon' in column 'joined' cannot be read as a date"),
-        ("c,980", "c,9,80", "Expected 6 fields in line 4"),
+        ("c,980", "c,9,80", "row 4 has a value in column 7, which has no name"),
         ("\ng,", "\n\nc,", "row 9 repeats the id 'c' of row 4"),
         ("\ng,", "\n,", "row 8 has no id"),
         ("007", "7", r"edges.csv, row 2: '007' .* not in the node table \(it has '7'"),
@@ -122,6 +140,8 @@ def test_other_ways_to_save_give_the_same_graph(read, change):
         ("true,\n", "true,yse\n", "row 6: too few labels for class 'yse'"),
         ("25,true,no\n", "25,true,no\nTotal,8307,,,,\n", "row 9 looks like a row of totals"),
         (NODES, f"Members\n{NODES}Source: the club\n", "row 10 looks like a footnote"),
+        (NODES, f"{NODES}Source: the club\n", "row 9 looks like a footnote"),
+        ("\nc,", "\nincome,id,town,joined,member,label\nc,", "row 4 repeats the header with its"),
         (NODES, "", "nodes.csv is empty"),
     ],
 )
@@ -162,10 +182,13 @@ def test_two_readings_need_an_option(read, cell, option, values):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named_not_guessed(read, encoding):
-    with pytest.raises(ValueError, match="pass encoding="):
-        read(saved_as=encoding)
+def test_another_encoding_is_read_and_named(read, encoding):
+    data = read(saved_as=encoding)
+    assert_same(data, read())
+    assert {"cp1252": "Windows-1252", "utf-16": "UTF-16"}[encoding] in data.summary
     assert_same(read(saved_as=encoding, encoding=encoding), read())
+    with pytest.raises(ValueError, match="is not utf-8 text; leave out encoding="):
+        read(saved_as=encoding, encoding="utf-8")
 
 
 def test_codes_are_categories_and_unique_text_is_left_out(read):
@@ -189,20 +212,14 @@ def test_ids_that_outgrow_the_first_rows_are_kept_whole(read, stem):
     assert data.edge_index.tolist() == [list(range(599)), list(range(1, 600))]
 
 
-def test_ids_that_fold_into_one_integer_stay_apart(read, monkeypatch):
-    real, calls = pd.util.hash_array, count()
-    # The first fold forgets the first eight bytes, which are all that tells these ids apart.
-    monkeypatch.setattr(pd.util, "hash_array", lambda keys: real(keys) * bool(next(calls)))
-    names = ["11111111-end", "22222222-end"]
-    assert read("source,target\n", "id\n" + "\n".join(names), target=None).node_names == names
-
-
 def test_a_row_is_never_taken_for_the_header(read):
-    with pytest.raises(ValueError, match="pass edge_columns="):
-        read("a,b\nu,v\nv,w\n", "id\nu\nv\nw\n", target=None)
+    data = read("a,b\nu,v\nv,w\n", "id\nu\nv\nw\n", target=None, directed=True)
+    assert data.edge_index.tolist() == [[0, 1], [1, 2]]
+    assert read("w,x\nu,v\nv,w\n", "id\nu\nv\nw\nx\n", target=None).num_edges == 6
 
 
 NAMES = st.text(st.sampled_from("01.eENA ,;\"'\t<$=é-"), min_size=1, max_size=5)
+NAMES = NAMES.map(str.strip).filter(bool)
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

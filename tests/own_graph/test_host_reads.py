@@ -15,5 +15,6 @@ from tests.host_reads import reads_per_step
 @pytest.mark.parametrize("family", [GAT, GCN])
 def test_training_reads_only_each_evaluation(family):
     problem = Problem(datasets.block_model(60, features=3), METRICS["accuracy"])
-    train = partial(train_network, problem, partial(family, dropout=0.5), problem.graph, prior=1)
+    build = partial(family, dropout=0.5)
+    train = partial(train_network, problem, build, problem.inputs.scaled, problem.graph, prior=1)
     assert reads_per_step(lambda n: train(epochs=4 * n)) == {"training.py:fit": 2}

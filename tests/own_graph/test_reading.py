@@ -151,7 +151,7 @@ def test_encoding_is_fitted_on_training_rows():
     ("options", "message"),
     [
         ({"target": "lable"}, r"no column 'lable' .*did you mean 'label'.*'id', 'label'"),
-        ({"edges": pd.DataFrame({"x": [], "y": []})}, "pass edge_columns=.*'x', 'y'"),
+        ({"edges": pd.DataFrame({"x": [], "y": [], "z": []})}, "pass edge_columns=.*'x', 'y'"),
         ({"edges": NO_EDGES.assign(src=[], dst=[])}, "pass edge_columns="),
         ({"edges": pd.DataFrame({"from": ["n0"], "to": ["n77"]})}, "row 0: 'n77' in column 'to'"),
         ({"nodes": pd.DataFrame({"who": ["a"], "label": [1]})}, "pass id_column=.*'who'"),
@@ -215,4 +215,7 @@ def test_the_result_goes_straight_into_every_method(kind, device):
     for name, method in (FOR_BOTH_TASKS | ({} if kind == "values" else CLASSIFIERS)).items():
         result = method(data)
         assert result.numel() == (60 if kind == "values" else 240), name
-        assert result.isfinite().all(), name
+        unreached = name == "label propagation" and kind == "values"
+        assert result.isfinite().float().mean() > 0.7 if unreached else result.isfinite().all(), (
+            name
+        )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
@@ -12,7 +13,7 @@ from gdlbook.bgnn.networks import TableGNN
 from gdlbook.bgnn.task import Fit, Task
 from gdlbook.bgnn.trees import Booster
 from gdlbook.graph import Graph
-from gdlbook.tables import Scaling, encode_table, node_table
+from gdlbook.tables import Scaling, TableEncoder, node_table
 from gdlbook.training import descend, fit
 
 Network = str | Callable[[int, int], nn.Module]
@@ -40,17 +41,23 @@ class BGNNFit(Fit):
     booster: Booster
 
 
-def network_features(data: Data, *, scaling: Scaling = "rank") -> Tensor:
+def network_features(
+    data: Data, *, scaling: Scaling = "rank", table: pd.DataFrame | None = None
+) -> Tensor:
     """Encode the table for a network: centred on the training rows, with a spread near 1.
+
+    Given another ``table`` with the same columns, that one is encoded, by the rules from ``data``.
 
     >>> from gdlbook import datasets
     >>> network_features(datasets.block_model(100, features=3)).shape
     torch.Size([100, 3])
     """
-    task = Task(data)
-    x = encode_table(node_table(data), task.train, scaling=scaling, dtype=task.dtype)
-    x = x.to(task.device)
-    return 3 * (x - x[task.train].mean(0))  # evenly spread values have a deviation of 0.29
+    task, own = Task(data), node_table(data)
+    encode = partial(TableEncoder(own, task.train, scaling=scaling), dtype=task.dtype)
+    x = encode(own).to(task.device)
+    centre = x[task.train].mean(0)
+    x = x if table is None else encode(table).to(task.device)
+    return 3 * (x - centre)  # evenly spread values have a deviation of 0.29
 
 
 def _network(gnn: Network, in_channels: int, task: Task) -> nn.Module:

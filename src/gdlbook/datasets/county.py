@@ -11,6 +11,7 @@ from torch_geometric.utils import remove_self_loops, to_undirected
 from gdlbook.datasets.catalogue import register
 from gdlbook.datasets.download import fetch
 from gdlbook.datasets.splits import random_split
+from gdlbook.table_rows import attach_table
 
 _SOURCE = (
     "https://raw.githubusercontent.com/000Justin000/gnn-residual-correlation/"
@@ -68,8 +69,7 @@ def _county(*, seed: int = 0) -> Data:
     data = Data(
         edge_index=to_undirected(edge_index, num_nodes=len(y)),
         y=y,
-        table=table.reset_index(drop=True),
         node_names=[f"{code:05}" for code in table.index],
         num_nodes=len(y),
     )
-    return random_split(data, seed=seed)
+    return random_split(attach_table(data, table.reset_index(drop=True)), seed=seed)

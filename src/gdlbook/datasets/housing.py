@@ -9,6 +9,7 @@ from torch_geometric.utils import to_undirected
 
 from gdlbook.datasets.catalogue import bundled_arrays, register
 from gdlbook.datasets.splits import random_split
+from gdlbook.table_rows import attach_table
 
 
 @register(
@@ -38,12 +39,11 @@ def _housing(*, seed: int = 0, neighbours: int = 5, coordinates: bool = False) -
     if coordinates:
         table[["longitude", "latitude"]] = pos
     data = Data(
-        x=torch.from_numpy(table.to_numpy(np.float32).copy()),
         edge_index=_link_nearest(pos, neighbours),
         y=torch.from_numpy(counts["value"]) / 100_000,
         pos=torch.from_numpy(pos).float(),
-        table=table,
     )
+    attach_table(data, table, torch.from_numpy(table.to_numpy(np.float32).copy()))
     return random_split(data, seed=seed)
 
 

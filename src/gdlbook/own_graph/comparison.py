@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from gdlbook.nodes import labelled
+from gdlbook.own_graph.leaks import suspect_columns
 from gdlbook.own_graph.metrics import choose_metric
 from gdlbook.own_graph.problem import Problem, Trial
 from gdlbook.own_graph.report import Homophily, Report
 from gdlbook.own_graph.writing import node_labels
-from gdlbook.training import progress_bar, seeded
+from gdlbook.table_rows import current_table
+from gdlbook.training import must_finish, progress_bar, seeded
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
+@torch.inference_mode(False)  # which also turns gradients on
 def compare(
     data: Data,
     *,
@@ -35,7 +37,8 @@ def compare(
     ``"BGNN"``; and on request ``"Graph-BERT"`` and ``"HGCN"``. Each learns from the training nodes
     and picks among a few settings on the validation nodes. None is given a test label.
     Time and memory are at most linear in the number of nodes and edges, except for RP's feature
-    kernel, which is quadratic and is used only up to 5,000 nodes.
+    kernel, which is quadratic and is used only up to 5,000 nodes. Nodes × classes is limited to
+    25 million. An interrupt stops the comparison, and returns a report of the finished methods.
 
     Parameters
     ----------
@@ -66,34 +69,45 @@ def compare(
     scoring = choose_metric(metric, regression=data.y.is_floating_point())
     problem = Problem(data, scoring)
     names, left_out = plan(problem, methods, include)
+    trials: dict[str, Trial] = {}
     seconds: dict[str, float] = {}
-    with progress_bar(names, unit="method") as progress, torch.enable_grad():
-        for name in progress:
-            progress.set_description(name, refresh=sum(seconds.values()) > 1)  # once it shows
-            start = time.perf_counter()
-            try:
-                with seeded(seed):
-                    trials = METHODS[name].search(problem)
-                    problem.fitted[name] = max(trials, key=_merit)
-            except FloatingPointError as error:
-                left_out[name] = f"it failed: {error}"
-            seconds[name] = time.perf_counter() - start
+    cut: list[str] = []
+    try:
+        with progress_bar(names, unit="method") as progress, must_finish():
+            for name in progress:
+                progress.set_description(name, refresh=sum(seconds.values()) > 1)  # once it shows
+                start = time.perf_counter()
+                try:
+                    with seeded(seed):
+                        best = max(METHODS[name].search(problem, trials), key=lambda t: t.merit)
+                    seconds[name], trials[name] = time.perf_counter() - start, best
+                except FloatingPointError as error:
+                    left_out[name] = f"it failed: {error}"
+    except KeyboardInterrupt:
+        if not trials:
+            raise
+        cut = [name for name in names if name not in trials and name not in left_out]
+        left_out |= dict.fromkeys(cut, "the comparison was interrupted")
 
-    trials_by_name = problem.fitted
-    winner = _winner(trials_by_name)
+    notes = caveats(problem, list(trials))
+    if "table" in data and current_table(data) is None:
+        notes.append("data.x no longer matches data.table, so the methods read data.x.")
     test, test_y = (part.cpu().flatten() for part in labelled(data, "test_mask"))
     return Report(
         metric=scoring.label,
-        winner=winner,
-        trials=trials_by_name,
+        winner=max(trials, key=lambda name: trials[name].merit),
+        trials=trials,
         tests={
-            name: scoring.estimate(t.scores[test], test_y) for name, t in trials_by_name.items()
+            name: scoring.estimate(trial.model.readout.scores(trial.raw[test]), test_y)
+            for name, trial in trials.items()
         },
         seconds=seconds,
-        uses_graph={name: METHODS[name].uses_graph for name in trials_by_name},
+        uses_graph={name: METHODS[name].uses_graph for name in trials},
         homophily=_homophily(problem),
         left_out=left_out,
-        notes=caveats(problem, names),
+        interrupted=cut,
+        suspects=suspect_columns(problem),
+        notes=notes,
         nodes=node_labels(data, problem.outputs),
         target=str(getattr(data, "target_name", "y")),
     )
@@ -106,23 +120,6 @@ def _check(data: Data) -> None:
         raise ValueError("there is nothing to predict; pass target= to read_graph")
     for mask in _MASKS:
         labelled(data, mask)
-    for first, second in combinations(_MASKS, 2):
-        if len(shared := (data[first] & data[second]).nonzero()):
-            raise ValueError(f"node {int(shared[0])} is in both {first} and {second}")
-
-
-def _merit(trial: Trial) -> float:
-    return trial.validation.merit
-
-
-def _winner(trials: dict[str, Trial]) -> str:
-    """The best on validation, unless luck could explain its lead over the constant."""
-    best = max(trials, key=lambda name: _merit(trials[name]))
-    ours, constant = trials[best].validation, trials["constant"].validation
-    # The best of some fifty tries looks good by luck alone, hence the strict level. A handful of
-    # nodes could never reach it; the report then says that nothing is proven.
-    too_few = len(ours.influence) < 30
-    return best if too_few or ours.beats(constant, chance=0.001) else "constant"
 
 
 def _homophily(problem: Problem) -> Homophily:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import TypeVar
@@ -13,14 +13,16 @@ from torch import Tensor, nn
 
 from gdlbook import propagation
 from gdlbook.bgnn import fit_bgnn, fit_trees
-from gdlbook.graph import Graph
+from gdlbook.own_graph import reruns
 from gdlbook.own_graph.networks import GAT, train_network
-from gdlbook.own_graph.problem import Problem, Trial
+from gdlbook.own_graph.problem import Problem, Rerun, Trial
 from gdlbook.sparse import SparseMatrix
 from gdlbook.spectral import GCN, ChebConv, GCNConv
+from gdlbook.spectral.gcn import Layer
 
 T = TypeVar("T")
-Search = Callable[[Problem], Iterator[Trial]]
+# A search is given the problem, and the best trial of each method that ran before it.
+Search = Callable[[Problem, dict[str, Trial]], Iterator[Trial]]
 
 # Effort follows the problem's size, roughly its nodes plus arcs, and never the clock, so that a
 # seed gives the same result on a busy machine.
@@ -32,34 +34,51 @@ def _by_size(problem: Problem, small: T, medium: T, large: T) -> T:
     return small if problem.size <= SMALL else medium if problem.size <= LARGE else large
 
 
-def _constant(p: Problem) -> Iterator[Trial]:
-    ones = torch.ones(p.data.num_nodes, 1, dtype=torch.float64, device="cpu")
+def _try(
+    p: Problem,
+    settings: dict[str, object],
+    fitted: object,
+    rerun: Rerun,
+    *,
+    uses_graph: bool = True,
+) -> Trial:
+    with torch.no_grad():
+        return p.assess(settings, rerun(p), fitted, rerun, uses_graph=uses_graph)
+
+
+def _constant(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     if p.regression:
         for rule, value in ("mean", p.centre), ("median", float(p.train_y.median())):
-            yield p.assess({"rule": rule}, ones * (value - p.centre) / p.scale, value)
+            row = p.train_y.new_tensor([(value - p.centre) / p.scale], dtype=torch.float64)
+            yield _try(p, {"rule": rule}, value, partial(reruns.constant, row), uses_graph=False)
     else:
-        yield p.assess({"rule": "commonest class"}, ones * p.shares, p.shares)
+        rerun = partial(reruns.constant, p.shares)
+        yield _try(p, {"rule": "commonest class"}, p.shares, rerun, uses_graph=False)
 
 
 def _networks(
-    p: Problem, family: Callable[..., nn.Module], graph: Graph, *, tries: int = 2
+    p: Problem, family: Callable[..., nn.Module], edges: reruns.Edges, *, tries: int = 2
 ) -> Iterator[Trial]:
     """Try a light and a heavy penalty. Many sparse columns, such as words, need the heavy one."""
     light, heavy = {"dropout": 0.0, "prior": 0.5}, {"dropout": 0.5, "prior": 10.0}
-    wide = isinstance(p.inputs, SparseMatrix) and p.columns > 100
+    x, epochs = p.inputs.scaled, _by_size(p, 200, 200, 100)
+    wide = isinstance(x, SparseMatrix) and p.columns > 100
     grid = [heavy, {"dropout": 0.5, "prior": 2.0}] if wide else [light, heavy]
     for settings in grid[: _by_size(p, 2, tries, 1)]:
-        build = partial(family, dropout=settings["dropout"])
-        epochs = _by_size(p, 200, 200, 100)
-        yield p.assess(
-            settings, *train_network(p, build, graph, prior=settings["prior"], epochs=epochs)
-        )
+        build, graph = partial(family, dropout=settings["dropout"]), reruns.graph_of(p, edges)
+        model = train_network(p, build, x, graph, prior=settings["prior"], epochs=epochs)
+        rerun = partial(reruns.network, model, edges, "ranks")
+        yield _try(p, dict(settings), model, rerun, uses_graph=edges is not None)
 
 
-def _linear(p: Problem) -> Iterator[Trial]:
-    for prior in 2.0, 20.0:
-        found = train_network(p, propagation.BaseModel, None, prior=prior, epochs=200)
-        yield p.assess({"prior": prior}, *found)
+def _linear(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
+    # Ranks resist outliers, but only the values themselves can extrapolate.
+    grid: list[tuple[reruns.Numbers, float]] = [("ranks", 2.0), ("ranks", 20.0)]
+    for numbers, prior in grid + [("values", 2.0)] * p.inputs.has_amounts:
+        x = reruns.features_of(p, numbers)
+        model = train_network(p, propagation.BaseModel, x, None, prior=prior, epochs=200)
+        rerun = partial(reruns.network, model, None, numbers)
+        yield _try(p, {"prior": prior, "numbers": numbers}, model, rerun, uses_graph=False)
 
 
 class _Dense(nn.Linear):
@@ -69,82 +88,93 @@ class _Dense(nn.Linear):
         return x @ self.weight.T + self.bias
 
 
-def _two_layers(p: Problem, *, layer: Callable[[int, int], nn.Module]) -> Iterator[Trial]:
-    return _networks(p, partial(GCN, hidden=32, layer=layer), p.graph)
+def _mlp(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
+    return _networks(p, partial(GCN, hidden=32, layer=_Dense), None)
 
 
-def _gat(p: Problem) -> Iterator[Trial]:
-    return _networks(p, GAT, Graph.from_data(p.directed), tries=1)
+def _convolutions(p: Problem, _: dict[str, Trial], *, layer: Layer) -> Iterator[Trial]:
+    return _networks(p, partial(GCN, hidden=32, layer=layer), "two-way")
 
 
-def _trees(p: Problem) -> Iterator[Trial]:
+def _gat(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
+    return _networks(p, GAT, "as given", tries=1)
+
+
+def _trees(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     most = 1000 if p.columns * p.outputs <= 100 else 300
     for depth in _by_size(p, (4, 6), (4, 6), (6,)):
         result = fit_trees(p.data, depth=depth, trees=_by_size(p, most, most, 300))
-        yield p.assess({"depth": depth}, result.prediction, result.model)
+        rerun = partial(reruns.trees, result.model)
+        yield p.assess({"depth": depth}, result.prediction, result.model, rerun, uses_graph=False)
 
 
-def _bgnn(p: Problem) -> Iterator[Trial]:
+def _bgnn(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     rounds, patience = _by_size(p, (60, 6), (100, 10), (15, 3))
     for input_rate in _by_size(p, (0.005, 0.02), (0.005,), (0.005,)):
         result = fit_bgnn(p.directed, input_rate=input_rate, rounds=rounds, patience=patience)
-        yield p.assess({"input_rate": input_rate}, result.prediction, result)
+        rerun = partial(reruns.bgnn, result, p)
+        yield p.assess({"input_rate": input_rate}, result.prediction, result, rerun)
 
 
-def _label_propagation(p: Problem) -> Iterator[Trial]:
+def _label_propagation(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     for alpha in 0.5, 0.9, 0.99:
-        scores = propagation.label_propagation(p.data, alpha=alpha)
-        yield p.assess({"alpha": alpha}, scores, partial_reach=True)
+        raw = propagation.label_propagation(p.data, alpha=alpha)
+        rerun = partial(reruns.label_propagation, alpha)
+        trial = p.assess({"alpha": alpha}, raw.nan_to_num(0), None, rerun)
+        yield replace(trial, reached=~raw[:, 0].isnan().cpu()) if p.regression else trial
 
 
-def _correct_and_smooth(p: Problem) -> Iterator[Trial]:
+def _correct_and_smooth(p: Problem, earlier: dict[str, Trial]) -> Iterator[Trial]:
     # The best base may fit its training nodes too well to leave errors worth spreading.
-    bases = [name for name in ("linear", "MLP", "trees") if name in p.fitted]
-    best = max(bases, key=lambda name: p.fitted[name].validation.merit)
+    bases = [name for name in ("linear", "MLP", "trees") if name in earlier]
+    if not bases:
+        raise FloatingPointError("no base model could be fitted")
+    best = max(bases, key=lambda name: earlier[name].merit)
     alphas = _by_size(p, (0, 0.5, 0.8, 0.95), (0, 0.5, 0.8, 0.95), (0, 0.5, 0.8))
     steps = _by_size(p, 50, 50, 20)
-    for base, first in product(dict.fromkeys(["linear", best]), alphas):
-        start = p.as_base(p.fitted[base])
-        corrected = propagation.correct(p.data, start, alpha=first, steps=steps, graph=p.graph)
+    for name, first in product(dict.fromkeys([bases[0], best]), alphas):
+        base = earlier[name].model
+        corrected = reruns.corrected(p, base, earlier[name].raw, first, steps)
         for second in alphas:
             scores = propagation.smooth(p.data, corrected, alpha=second, steps=steps, graph=p.graph)
-            settings = {"base": base, "correct_alpha": first, "smooth_alpha": second}
-            yield p.assess(settings, scores, p.fitted[base].model)
+            settings = {"base": name, "correct_alpha": first, "smooth_alpha": second}
+            rerun = partial(reruns.correct_and_smooth, base, first, second, steps)
+            yield p.assess(settings, scores, base, rerun)
 
 
-def _residual_propagation(p: Problem) -> Iterator[Trial]:
-    grid: list[tuple[int, Tensor | None, int]] = [
-        (2, None, 100),
-        (6, None, _by_size(p, 100, 100, 30)),
-    ]
+def _residual_propagation(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
+    grid = [(2, False, 100), (6, False, _by_size(p, 100, 100, 30))]
     if p.has_features and p.data.num_nodes <= MOST_KERNEL_NODES:
         steps = 10_000 if len(p.train) <= 1000 else 1000  # few labels allow a closed form
-        grid += [(hops, p.data.x, steps) for hops in (1, 2)]
-    for hops, x, steps in grid:
-        kernel = propagation.PropagationKernel(p.graph, x, hops=hops)
+        grid += [(hops, True, steps) for hops in (1, 2)]
+    for hops, features, steps in grid:
+        kernel = reruns.kernel_of(p, hops, features)
         result = propagation.fit_residuals(kernel, p.data, steps=steps, metric=p.metric.merit)
-        settings = {"hops": hops, "features": x is not None, "steps": result.step}
-        yield p.assess(settings, result.scores, result, partial_reach=x is None)
+        settings = {"hops": hops, "features": features, "steps": result.step}
+        rerun = partial(reruns.residual_propagation, hops, features, steps)
+        trial = p.assess(settings, result.scores, result, rerun)
+        if p.regression and not features:
+            arrived = kernel.from_nodes(p.train, result.scores.new_ones(len(p.train), 1))
+            trial = replace(trial, reached=arrived.flatten().cpu() > 0)
+        yield trial
 
 
-def _graph_bert(p: Problem) -> Iterator[Trial]:
+def _graph_bert(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     from gdlbook import graphbert  # it compiles code on import
 
-    data = p.data.clone().update(
-        {"x": p.data.x if isinstance(p.inputs, SparseMatrix) else p.inputs}
-    )
     for k in _by_size(p, (7, 15), (7,), (7,)):
-        sequences = graphbert.Sequences(data, k=k, normalization="column")
+        sequences = reruns.sequences_of(p, k)
         with p.graph.device:
             model = graphbert.GraphBert(graphbert.Encoder(p.columns), p.outputs)
-        graphbert.fine_tune(model, sequences, data, epochs=60, patience=15)
-        yield p.assess({"k": k}, graphbert.infer(model, sequences).softmax(1), model)
+        graphbert.fine_tune(model, sequences, p.data, epochs=60, patience=15)
+        raw = graphbert.infer(model, sequences).softmax(1)
+        yield p.assess({"k": k}, raw, model, partial(reruns.graph_bert, model, k))
 
 
-def _hgcn(p: Problem) -> Iterator[Trial]:
+def _hgcn(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     from gdlbook.hyperbolic import HGCN  # geoopt is slow to import
 
-    return _networks(p, partial(HGCN, hidden=32), p.graph)
+    return _networks(p, partial(HGCN, hidden=32), "two-way")
 
 
 @dataclass(frozen=True)
@@ -157,17 +187,17 @@ class Method:
     on_request: bool = False
 
 
-# From simple to elaborate, since a tie goes to the earlier.
+# From simple to elaborate, since a tie in both score and loss goes to the earlier.
 METHODS = {
     "constant": Method(_constant, uses_graph=False, needs_features=False),
     "linear": Method(_linear, uses_graph=False),
-    "MLP": Method(partial(_two_layers, layer=_Dense), uses_graph=False),
+    "MLP": Method(_mlp, uses_graph=False),
     "trees": Method(_trees, uses_graph=False),
     "label propagation": Method(_label_propagation, needs_features=False),
     "C&S": Method(_correct_and_smooth),
     "RP": Method(_residual_propagation, needs_features=False),
-    "GCN": Method(partial(_two_layers, layer=GCNConv)),
-    "ChebNet": Method(partial(_two_layers, layer=ChebConv)),
+    "GCN": Method(partial(_convolutions, layer=GCNConv)),
+    "ChebNet": Method(partial(_convolutions, layer=ChebConv)),
     "GAT": Method(_gat),
     "BGNN": Method(_bgnn),
     "Graph-BERT": Method(_graph_bert, on_request=True),

@@ -32,19 +32,20 @@ class GAT(nn.Module):
 def train_network(
     problem: Problem,
     build: Callable[[int, int], nn.Module],
+    x: Features,
     graph: Graph | None,
     *,
     prior: float,
     epochs: int,
-) -> tuple[Tensor, nn.Module]:
+) -> nn.Module:
     """Train ``build(columns, outputs)`` with Adam, and keep the lowest validation loss.
 
     The weights of its layer ``first`` decay by ``prior`` over the number of training nodes, since
-    a fixed prior counts for less as labels accumulate. Returns its predictions and the network.
+    a fixed prior counts for less as labels accumulate.
     """
-    task, x = Task(problem.data), problem.inputs
+    task = Task(problem.data)
     with torch.device("cpu"):  # so that a seed gives the same weights on every device
-        model = build(problem.columns, task.outputs).to(task.device)
+        model = build(x.shape[1], task.outputs).to(task.device)
     groups = [
         {"params": [weight], "weight_decay": prior / len(task.train) * (name == "first.weight")}
         for name, weight in model.named_parameters()
@@ -59,5 +60,4 @@ def train_network(
         maximize=False,
         evaluate_every=4,
     )
-    with torch.no_grad():
-        return task.decode(model(x, graph)), model
+    return model

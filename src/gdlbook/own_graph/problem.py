@@ -2,43 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph
+from gdlbook.graph import Graph, as_graph
 from gdlbook.limits import check_size
 from gdlbook.nodes import count_classes, labelled
+from gdlbook.own_graph.calibration import Calibration
+from gdlbook.own_graph.inputs import Inputs
 from gdlbook.own_graph.metrics import Estimate, Metric
-from gdlbook.sparse import Features, SparseMatrix, compact
-from gdlbook.tables import encode_table, node_table
 
+# Every method keeps a score for each node and class.
+MOST_SCORES = 25_000_000
 
-@dataclass(frozen=True)
-class Trial:
-    """One method, fitted with one choice of settings.
-
-    Attributes
-    ----------
-    output
-        For every node, on the CPU: calibrated ``(n, C)`` probabilities, or values of the target.
-    scores
-        What the metric reads: ``output``, perhaps with rare classes weighted up.
-    reached
-        False for a node that the method knew nothing about, which gets the constant's answer.
-    """
-
-    settings: dict[str, Any]
-    model: Any
-    output: Tensor
-    scores: Tensor
-    reached: Tensor
-    validation: Estimate
+# Gives a fitted method's raw output again, perhaps on other features or edges.
+Rerun = Callable[["Problem"], Tensor]
 
 
 class Problem:
@@ -65,101 +50,193 @@ class Problem:
             self.outputs = max(count_classes(source), int(val_y.max()) + 1)
             remedy = "for regression on whole numbers, pass task='regression' to read_graph"
             check_size("classification", self.outputs, 1000, unit="classes", instead=remedy)
-            self.shares = self.train_y.bincount(minlength=self.outputs) / len(train_y)
+            remedy = "merge rare classes, take a subgraph, or call one method by itself"
+            size = n * self.outputs
+            check_size("compare", size, MOST_SCORES, unit="nodes × classes", instead=remedy)
+            self.shares = self.train_y.bincount(minlength=self.outputs).double() / len(train_y)
         y = seen.new_full((n,), torch.nan if self.regression else -1)
         y[torch.cat([self.train, self.val])] = seen
+        masks = {mask: source[mask].clone() for mask in ("train_mask", "val_mask")}
+        self._labels = {"y": y, "num_classes": self.outputs} | masks
+        self._edge_index = source.edge_index.clone()
+        self._hold(Inputs(source, self.train), Graph.from_data(source))
 
-        x, table = _features(source)
-        given = Graph.from_data(source)
+    def _hold(self, inputs: Inputs, given: Graph) -> None:
+        x, n, self.inputs, self.given = inputs.x, given.num_nodes, inputs, given
         self.is_directed, self.has_features = not given.is_undirected, x is not None
         self.graph = given.to_undirected() if self.is_directed else given
         self.arcs, self.columns = len(self.graph.edge_weight), 0 if x is None else x.shape[1]
         self.size = n + self.arcs + (0 if x is None else int(x.count_nonzero()) // 32)
-        shared = {"x": x, "table": table, "y": y, "num_nodes": n, "num_classes": self.outputs}
-        shared |= {"train_mask": source.train_mask, "val_mask": source.val_mask}
+        shared = {"x": x, "table": inputs.table, "num_nodes": n} | self._labels
         self.data, self.directed = (
             Data(edge_index=graph.edge_index, edge_weight=graph.edge_weight, **shared)
             for graph in (self.graph, given)
         )
-        self.fitted: dict[str, Trial] = {}
 
-    @cached_property
-    def inputs(self) -> Features:
-        """The features, scaled so that one learning rate suits any table."""
-        x = compact(self.data.x)
-        if isinstance(x, SparseMatrix):  # centring would fill it in
-            return x.with_values(4 * x.values * x.shape[0] ** 0.5 / x.values.norm())
-        return 3 * (x - x[self.train].mean(0))  # evenly spread ranks have a deviation of 0.29
-
-    def as_base(self, trial: Trial) -> Tensor:
-        """A trial's output in the form that methods work with."""
-        output = (trial.output - self.centre) / self.scale if self.regression else trial.output
-        return output.to(self.graph.device, torch.float32)
+    def like(
+        self, x: Tensor | pd.DataFrame | None, edges: Graph | Tensor | None, weight: Tensor | None
+    ) -> Problem:
+        """The same labels with other features or edges. The user's own edges keep their weights."""
+        inputs, other = self.inputs.like(x), copy.copy(self)
+        n = self.data.num_nodes if x is None else len(x)
+        own = isinstance(edges, Tensor) and torch.equal(
+            edges.to(self.graph.device), self._edge_index
+        )
+        if weight is not None and isinstance(edges, Tensor):
+            edges = Graph(edges, weight, num_nodes=n)
+        elif own or edges is None:
+            edges = self.given if n == self.data.num_nodes else self._edge_index[:, :0]
+        other._hold(inputs, as_graph(edges, n).to(self.graph.device))
+        return other
 
     def assess(
         self,
         settings: dict[str, Any],
         raw: Tensor,
-        model: Any = None,
+        fitted: Any,
+        rerun: Rerun,
         *,
-        partial_reach: bool = False,
+        uses_graph: bool = True,
     ) -> Trial:
         """Score a method's standardised values, or its class scores, on the validation nodes.
 
-        With ``partial_reach``, a zero row means that no label reached the node.
+        A zero row of class scores means that no label reached the node.
         """
-        raw, val = raw.detach().cpu().double(), self.val.cpu()
+        raw = raw.detach().cpu().reshape(len(raw), -1)
         if not raw.isfinite().all():
             raise FloatingPointError("its predictions are not finite")
-        reached = raw.reshape(len(raw), -1).any(1) | (not partial_reach)
+        on_val = raw[self.val.cpu()].double()
         if self.regression:
-            output = scores = raw.flatten() * self.scale + self.centre
+            readout = Readout(centre=self.centre, scale=self.scale)
+            loss = (readout.output(on_val) - self.val_y).square().mean()
         else:
-            output = scores = calibrated(raw, val, self.val_y).where(reached[:, None], self.shares)
-            # Dividing by a class's share is the best rule if every class counts alike.
-            shares = self.shares.where(self.shares > 0, 1)
-            boost = max(
-                (0, 0.5, 1),
-                key=lambda power: self.metric.merit(output[val] / shares**power, self.val_y),
-            )
-            if boost and (output != output[0]).any():
-                scores = (output / shares**boost).where(reached[:, None], self.shares)
-                settings = settings | {"rare_class_boost": boost}
-        estimate = self.metric.estimate(scores[val], self.val_y)
-        return Trial(settings, model, output, scores, reached, estimate)
+            known = on_val.any(1) if on_val.any() else slice(None)
+            readout = Readout(Calibration.fit(on_val[known], self.val_y[known]), self.shares)
+            output = readout.output(on_val)
+            loss = -output.gather(1, self.val_y[:, None]).clamp(min=1e-300).log().mean()
+            if (raw != raw[0]).any():
+                # Dividing by a class's share is the best rule if every class counts alike.
+                rules = (replace(readout, boost=power) for power in (0, 0.5, 1))
+                readout = max(rules, key=lambda r: self.metric.merit(r.scores(on_val), self.val_y))
+            if readout.boost:
+                settings = settings | {"rare_class_boost": readout.boost}
+        estimate = self.metric.estimate(readout.scores(on_val), self.val_y)
+        model = FittedModel(self, fitted, rerun, readout, uses_graph)
+        return Trial(settings, model, raw, readout.reached(raw), estimate, float(loss))
 
 
-def calibrated(scores: Tensor, val: Tensor, val_y: Tensor) -> Tensor:
-    """Turn scores into probabilities, raised to the power that best fits the validation labels.
+@dataclass(frozen=True)
+class Readout:
+    """From a method's raw rows to values in the target's units, or to probabilities."""
 
-    >>> scores = torch.tensor([[0.6, 0.4]] * 10)
-    >>> calibrated(scores, torch.arange(10), (torch.arange(10) == 0).long())[0].round(decimals=1)
-    tensor([0.9000, 0.1000])
+    calibration: Calibration | None = None
+    shares: Tensor | None = None
+    boost: float = 0
+    centre: float = 0
+    scale: float = 1
+
+    def reached(self, raw: Tensor) -> Tensor:
+        """Whether each row says anything."""
+        return raw.any(1) | (self.calibration is None)
+
+    def output(self, raw: Tensor) -> Tensor:
+        """Values, or calibrated probabilities."""
+        if self.calibration is None or self.shares is None:
+            return raw.double().flatten() * self.scale + self.centre
+        return self.calibration(raw.double()).where(raw.any(1, keepdim=True), self.shares)
+
+    def scores(self, raw: Tensor) -> Tensor:
+        """What the metric reads: the output, perhaps with rare classes weighted up."""
+        if not self.boost or self.shares is None:
+            return self.output(raw)
+        weighted = self.output(raw).div_(self.shares.where(self.shares > 0, 1) ** self.boost)
+        weighted /= weighted.sum(1, keepdim=True)
+        return weighted.where(raw.any(1, keepdim=True), self.shares)
+
+
+class FittedModel(nn.Module):
+    """A method as :func:`compare` fitted it, with the scaling of its inputs and its target.
+
+    ``model(data.x, data.edge_index)`` gives the report's predictions again: values in the units of
+    the target, or a row of scores for each node whose largest is the predicted class. ``x`` may be
+    a DataFrame like ``data.table``, and must be one to give new values to the methods that read raw
+    columns. Label propagation, C&S, RP and BGNN carry the training labels, so they need the same
+    nodes. ``fitted`` is the bare network, :class:`~gdlbook.bgnn.Booster` or result inside.
+
+    >>> from gdlbook import compare, datasets
+    >>> data = datasets.block_model(100)
+    >>> report = compare(data, methods=["linear"])
+    >>> classes = report.models["linear"](data.x, data.edge_index).argmax(1)
+    >>> classes.tolist() == report.predict("linear")["prediction"].tolist()
+    True
     """
-    # Zeros would make any power look infinitely bad after a single surprise.
-    positive = scores.clamp(min=0)
-    logits = (positive / positive.sum(1, keepdim=True).clamp(min=1e-300) + 1e-4).log()
-    # One imagined surprise keeps a few lucky validation nodes from implying certainty.
-    fit, smoothing = logits[val], 1 / (len(val) + 1)
 
-    def loss(power: float) -> float:
-        return float(
-            torch.nn.functional.cross_entropy(power * fit, val_y, label_smoothing=smoothing)
-        )
+    def __init__(
+        self, problem: Problem, fitted: Any, rerun: Rerun, readout: Readout, uses_graph: bool
+    ) -> None:
+        super().__init__()
+        self.fitted, self.rerun, self.readout = fitted, rerun, readout
+        self._problem, self._uses_graph = problem, uses_graph
+        self.eval()
 
-    return (min((2 ** (k / 4) for k in range(-16, 15)), key=loss) * logits).softmax(1)
+    def forward(
+        self,
+        x: Tensor | pd.DataFrame | None,
+        edge_index: Graph | Tensor | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        return self._apply_to(self.readout.scores, x, edge_index, edge_weight)
+
+    def predict(
+        self,
+        x: Tensor | pd.DataFrame | None,
+        edge_index: Graph | Tensor | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        """Like a call, but with calibrated probabilities, in which no rare class is weighted up."""
+        return self._apply_to(self.readout.output, x, edge_index, edge_weight)
+
+    @torch.no_grad()
+    def _apply_to(
+        self, read: Callable[[Tensor], Tensor], x: Any, edges: Any, weight: Tensor | None
+    ) -> Tensor:
+        if edges is None and self._uses_graph:
+            raise ValueError("this model uses the graph; pass edge_index after the features")
+        problem = self._problem.like(x, edges, weight)
+        raw = self.rerun(problem)
+        return read(raw.cpu().reshape(len(raw), -1)).to(problem.graph.device)
 
 
-def _features(source: Data) -> tuple[Tensor | None, pd.DataFrame | None]:
-    """Encode the columns for this split. Features that are the same on every node are none."""
-    table = getattr(source, "table", None)
-    if table is None and source.x is None:
-        return None, None
-    if table is None and isinstance(compact(source.x), SparseMatrix):
-        x = source.x.to_dense().float()  # word counts, which need no encoding
-        if not x.isfinite().all():
-            raise ValueError("data.x holds NaN or infinite values; fill them, or use data.table")
-    else:
-        table = node_table(source)
-        x = encode_table(table, source.train_mask).to(source.y.device)
-    return (x, table) if (x != x[0]).any() else (None, None)
+@dataclass(frozen=True)
+class Trial:
+    """One method, fitted with one choice of settings.
+
+    Attributes
+    ----------
+    reached
+        False for a node that the method knew nothing about, which gets the constant's answer.
+    loss
+        The cross-entropy or squared error on the validation nodes, which breaks ties.
+    """
+
+    settings: dict[str, Any]
+    model: FittedModel
+    raw: Tensor
+    reached: Tensor
+    validation: Estimate
+    loss: float
+
+    @property
+    def output(self) -> Tensor:
+        """For every node, on the CPU: calibrated ``(n, C)`` probabilities, or values."""
+        return self.model.readout.output(self.raw)
+
+    @property
+    def scores(self) -> Tensor:
+        """What the metric reads: ``output``, perhaps with rare classes weighted up."""
+        return self.model.readout.scores(self.raw)
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """Higher is better. Differences that are only rounding count as ties."""
+        return float(f"{self.validation.merit:.9g}"), -float(f"{self.loss:.6g}")

@@ -8,13 +8,13 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
 from gdlbook.own_graph.metrics import Estimate
-from gdlbook.own_graph.problem import Trial
-from gdlbook.own_graph.summary import counted
+from gdlbook.own_graph.problem import FittedModel, Trial
+from gdlbook.own_graph.reading.summary import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,13 +62,17 @@ class Report:
     Attributes
     ----------
     winner
-        The best method on the validation nodes. If there are 30 of them or more, and luck could
-        explain its lead over the constant, the constant wins.
+        The best method on the validation nodes, with ties going to the lower validation loss.
+        :attr:`beats_constant` says whether luck could explain its score.
     trials
         By method, its best fit: ``settings``, ``model``, and in ``output`` the probabilities of
         all classes, or the values.
     left_out
         By method, why it did not run.
+    interrupted
+        The methods that an interrupt cut short, or kept from starting.
+    suspects
+        The columns that by themselves nearly give the answer, and so may be leaks.
     homophily
         Its ``value``, and the level that ``chance`` would give.
     """
@@ -81,6 +85,8 @@ class Report:
     uses_graph: dict[str, bool]
     homophily: Homophily
     left_out: dict[str, str]
+    interrupted: list[str]
+    suspects: list[str]
     notes: list[str]
     nodes: pd.DataFrame
     target: str
@@ -101,12 +107,12 @@ class Report:
             }
             for name, trial in self.trials.items()
         }
-        order = sorted(rows, key=lambda name: -self.trials[name].validation.merit)
+        order = sorted(rows, key=lambda name: self.trials[name].merit, reverse=True)
         return pd.DataFrame.from_dict(rows, orient="index").loc[order].rename_axis("method")
 
     @property
-    def models(self) -> dict[str, Any]:
-        """By method, what was fitted. Label propagation fits nothing; C&S gives its base model."""
+    def models(self) -> dict[str, FittedModel]:
+        """By method, a :class:`FittedModel`, which gives its predictions from your own inputs."""
         return {name: trial.model for name, trial in self.trials.items()}
 
     @property
@@ -116,7 +122,12 @@ class Report:
 
     @property
     def graph_helped(self) -> bool:
-        """Whether the winner uses the graph, and clearly beats the best that does not."""
+        """Whether the winner uses the graph, and clearly beats the best model that does not.
+
+        The constant is no such model: without a real one, this is ``False``.
+        """
+        if all(uses or name == "constant" for name, uses in self.uses_graph.items()):
+            return False
         clear = self.tests[self.winner].beats(self.tests[self._rival], chance=0.025)
         return self.uses_graph[self.winner] and self.beats_constant and clear
 
@@ -134,12 +145,13 @@ class Report:
         if method not in self.trials:
             raise ValueError(f"{method!r} was not run; choose from {', '.join(self.trials)}")
         trial = self.trials[method]
-        columns = {"prediction": trial.output.numpy()}
-        if trial.output.dim() == 2:
+        output = trial.output
+        columns = {"prediction": output.numpy()}
+        if output.dim() == 2:
             best = trial.scores.argmax(1, keepdim=True)
             classes = self.nodes["label"].cat.categories.to_numpy()
             columns["prediction"] = classes[best.flatten().numpy()]
-            columns["confidence"] = trial.output.gather(1, best).flatten().numpy()
+            columns["confidence"] = output.gather(1, best).flatten().numpy()
         if not trial.reached.all():
             columns["reached"] = trial.reached.numpy()
         return TextFrame(pd.DataFrame(columns, index=self.nodes.index).assign(**self.nodes))
@@ -189,6 +201,14 @@ class Report:
         test = self.tests[self.winner]
         score = f"test {self.metric} {self._with_error(test.value, test.error)}"
         lines = [f"Winner on validation: {self.winner}, with {score}."]
+        if self.interrupted:
+            lines.append(f"Interrupted, so this is without {', '.join(self.interrupted)}.")
+        if self.suspects:
+            lines.append(
+                f"Check for a leak in {listed(self.suspects)}: one such column alone gives much of "
+                f"the answer. If it is an id, was made from the target, or will be unknown when "
+                f"you predict, leave it out (features= in read_graph)."
+            )
         if not self.beats_constant:
             sizes = self.nodes["split"].value_counts()
             lines.append(
@@ -199,6 +219,10 @@ class Report:
             lines.append("No method that uses the graph was run.")
         elif not self.uses_graph[self.winner]:
             lines.append("The graph did not help: the winner ignores it.")
+        elif sum(not uses for uses in self.uses_graph.values()) == 1:
+            lines.append(
+                "It beats the constant, but no model without the graph was run to compare."
+            )
         else:
             gap = self._with_error(*test.lead(self.tests[self._rival]))
             lines.append(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from torch_geometric.data import Data
 
+from gdlbook.own_graph.reading.sheets import Sheet
 from gdlbook.tables import is_numeric
 
 
@@ -65,3 +66,9 @@ def describe_target(name: str, y: np.ndarray, classes: list[str] | None) -> str:
         more = f" and {len(sizes) - 8:,} more" if len(sizes) > 8 else ""
         task = f"classification into {', '.join(sizes[:8])}{more}"
     return f"{name!r}, {task}; {counted(int(blank.sum()), 'node')} to predict"
+
+
+def describe_guesses(sheet: Sheet) -> str:
+    """List what was inferred about the way in which a table is written."""
+    parts = (guess + f" in {listed(on)}" * bool(on) for guess, on in sheet.guesses.items())
+    return f"{sheet.name}: {'; '.join(parts)}"

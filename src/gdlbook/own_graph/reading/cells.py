@@ -7,29 +7,41 @@ import unicodedata
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from gdlbook.own_graph.sheets import Sheet, distinct_text
+from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
 from gdlbook.tables import is_numeric
 
-GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-"})
+GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n"})
 
 _TRUTHS = GAPS | {"true", "false"}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
-_DECORATED = re.compile(r"[-+($€£¥ ]*\d[\d., ]*[-%)$€£¥ ]*")  # $5, 12%, (3.5)
-# A whole line such as 01234, which is a postcode, or 1_2, which float() would accept.
-_CODE = re.compile(r"\n(0\d+|\d++(_\d+)+)\n")
+_CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥֏৳฿៛₠-⃀]|(?:USD|EUR|GBP|INR|CHF|Rs\.?)(?= ?\d))"
+_UNIT = rf"{_CURRENCY}|[%‰]|[a-zµ°][A-Za-z/²³]{{0,6}}|(?<=\s)[^\W\d][\w/²³]{{0,8}}"
+# A number with a unit before or after it, such as -$5, 12 kg or 40%.
+_QUANTITY = re.compile(rf"([-+−]?)({_CURRENCY})?\s*([-+−]?\d(?:[\d.,'’\s]*\d)?)\s*({_UNIT})?")
+_DECORATED = re.compile(rf"[-+(<>~ ]*{_CURRENCY}?\s*\d[\d., ]*[-+)]*")  # (3.5), <5, 1,2,3
+_ZEROS = re.compile(r"0\d+")
+_NOT_A_NUMBER = re.compile(r"\d_\d")  # although float() would accept 1_2
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-. ]+{_MONTH}[-, ]+\d+|{_MONTH} \d\d?,? \d+"
+    rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-. ]+{_MONTH}[-, ]+\d+|{_MONTH}[- ]\d\d?[-, ]+\d+"
     r"|\d{4}-(0[1-9]|1[0-2]))([ T].*)?",
     re.IGNORECASE,
 )
+
+# pandas guesses the format only of dates whose year has four digits.
+_SHORT_DATES = [
+    day.replace("/", mark) + time
+    for day in ("%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d/%b/%y", "%b/%d/%y", "%d/%B/%y")
+    for mark in "/-. "
+    for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p")
+    if not day.startswith("%y") or mark == "-"
+]
 
 Refusal = Callable[[np.ndarray, str], ValueError]
 
@@ -46,16 +58,14 @@ class Spelling:
             raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}")
 
 
-def clean_words(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Like :func:`distinct_text`, without outer spaces, and with one form for each accent."""
-    codes, words = distinct_text(cells)
-    cleaned = map(partial(unicodedata.normalize, "NFC"), map(str.strip, words))
-    return codes, np.fromiter(cleaned, object, len(words))
+def hardly_repeats(counts: np.ndarray) -> bool:
+    """Whether values with these counts are too many to learn from, as names of people are."""
+    return bool(np.count_nonzero(counts) > max(32, counts.sum() / 2))
 
 
 def as_names(cells: pd.Series) -> pd.Series:
     """Return a column as a category, numbered from 0, in which only a blank is a gap."""
-    codes, words = clean_words(cells)
+    codes, words = distinct_text(cells)
     again, names = pd.factorize(pd.Series(words, dtype=object).mask(words == ""), sort=True)
     return pd.Series(pd.Categorical.from_codes(again[codes], names), name=cells.name)
 
@@ -71,7 +81,7 @@ def typed_column(sheet: Sheet, column: str, spelling: Spelling, *, remedy: str) 
         return cells.reset_index(drop=True)
     if sheet.holds_names(column):
         return as_names(cells)
-    codes, words = clean_words(cells)
+    codes, words = distinct_text(cells)
     folded = list(map(str.casefold, words))
     filled = ~np.fromiter(map(GAPS.__contains__, folded), bool, len(words))
     counts = np.bincount(codes, minlength=len(words)) * filled
@@ -90,20 +100,53 @@ def typed_column(sheet: Sheet, column: str, spelling: Spelling, *, remedy: str) 
     if _TRUTHS.issuperset(folded):
         truth = np.where(filled, [word == "true" for word in folded], np.nan)
         return pd.Series(truth[codes], name=column)
-    numbers = _numbers(words, filled, spelling.decimal, sheet.separator, refuse)
+    bare, unit = _without_unit(words, filled)
+    numbers, mark = _numbers(bare, filled, spelling.decimal, sheet.separator, refuse)
     read = ~np.isnan(numbers)
     form = spelling.date_format
     if (form and mostly(_parse_dates(words, form).notna())) or (
         not mostly(read) and mostly(matches(_DATE))
     ):
-        dates = _dates(np.where(filled, words, ""), filled, form, refuse)
+        dates, found = _dates(np.where(filled, words, ""), filled, form, refuse)
+        if not form and found != "ISO8601":
+            sheet.note(f"dates as {found}", column)
         return pd.Series(dates[codes], name=column)
     if (read | ~filled).all():
-        coded = _CODE.search("\n".join(["", *words, ""]))
-        return as_names(cells) if coded else pd.Series(numbers[codes], name=column)
+        if _are_codes(words, counts):
+            return as_names(cells)
+        if mark == "," and not spelling.decimal:
+            sheet.note("decimal commas", column)
+        if unit:
+            sheet.note(f"the unit {unit!r}", column)
+        return pd.Series(numbers[codes], name=column)
     if mostly(read | matches(_DECORATED)):
         raise refuse(~read, "is not a plain number; correct it, or leave it blank")
+    if hardly_repeats(counts) and mostly(read | matches(_QUANTITY)):
+        raise refuse(~read, "is a number, but the column has no one unit; write plain numbers")
     return as_names(cells)
+
+
+def _without_unit(words: np.ndarray, filled: np.ndarray) -> tuple[np.ndarray, str]:
+    """If every filled cell is a number with the same unit, return the numbers and that unit."""
+    bare, units = words.copy(), set()
+    for i in np.flatnonzero(filled):
+        found = _QUANTITY.fullmatch(words[i])
+        units.add(found and " ".join(filter(None, (found[2], found[4]))))
+        if not found or not all(units) or len(units) > 1:
+            return words, ""
+        bare[i] = found[1] + found[3]
+    return bare, "".join(filter(None, units))
+
+
+def _are_codes(words: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether these numbers are names, as postcodes are. A stray 07 does not make them so."""
+    text = "\n".join(["", *words])
+    if "_" in text and _NOT_A_NUMBER.search(text):
+        return True
+    if not re.search(r"\n0\d", text):
+        return False
+    padded = np.array([len(word) * bool(_ZEROS.fullmatch(word)) for word in words])
+    return bool(padded.max() >= 5 or 20 * counts[padded >= 3].sum() >= counts.sum())
 
 
 def _number(word: str) -> float:
@@ -135,7 +178,8 @@ def _numbers(
     decimal: str | None,
     separator: str | None,
     refuse: Refusal,
-) -> np.ndarray:
+) -> tuple[np.ndarray, str]:
+    """Return the reading that leaves the fewest cells unread, and its decimal mark."""
     # Semicolons separate the fields where a comma is the decimal mark, and 1.234 may be 1234.
     doubt = separator == ";" or "," in "".join(words)
     marks = [decimal] if decimal else [".", ","][: 1 + doubt]
@@ -143,7 +187,20 @@ def _numbers(
     failures = [(np.isnan(reading) & filled).sum() for reading in readings]
     if failures == [0, 0] and (differ := filled & (readings[0] != readings[1])).any():
         raise refuse(differ, "may have decimals or thousands; pass decimal='.' or decimal=','")
-    return readings[int(np.argmin(failures))]
+    best = int(np.argmin(failures))
+    if best and not failures[best] and _may_be_lists(words[filled]):
+        listing = np.array(["," in word for word in words])
+        raise refuse(listing, "may be a decimal or a list of answers; pass decimal=','")
+    return readings[best], marks[best]
+
+
+def _may_be_lists(words: np.ndarray) -> bool:
+    """Whether cells such as 1,2 are made of a few answers, most of which also stand alone."""
+    alone = {word for word in words if "," not in word}
+    lists = [word.split(",") for word in words if "," in word]
+    parts = {part for answers in lists for part in answers}
+    distinct = all(len(set(answers)) == len(answers) for answers in lists)
+    return distinct and len(alone) <= 20 and 2 * len(parts & alone) > len(parts)
 
 
 def _parse_dates(words: np.ndarray, form: str) -> pd.DatetimeIndex:
@@ -152,7 +209,8 @@ def _parse_dates(words: np.ndarray, form: str) -> pd.DatetimeIndex:
 
 def _dates(
     words: np.ndarray, filled: np.ndarray, date_format: str | None, refuse: Refusal
-) -> pd.DatetimeIndex:
+) -> tuple[pd.DatetimeIndex, str]:
+    """Return the dates, and their format."""
     forms = ["ISO8601", *([date_format] if date_format else [])]
     if not date_format:
         with warnings.catch_warnings(action="ignore"):  # pandas warns if it overrules dayfirst
@@ -162,11 +220,16 @@ def _dates(
                 for day_first in (True, False)
             }
         forms += sorted(form for form in guesses if form and not form.startswith("%Y"))
-    readings = [_parse_dates(words, form) for form in reversed(forms)]
-    best = min(readings, key=lambda dates: dates.isna().sum())
+        if not re.search(r"\d{4}", words[filled][0]):
+            first = words[filled][:1]
+            forms += [form for form in _SHORT_DATES if _parse_dates(first, form).notna().all()]
+    readings = {form: _parse_dates(words, form) for form in reversed(forms)}
+    found = min(readings, key=lambda form: readings[form].isna().sum())
+    best = readings[found]
     if (best.isna() & filled).any():
         raise refuse(best.isna(), "cannot be read as a date; correct it, or pass date_format=")
-    for other in [] if date_format else readings:
+    for form, other in () if date_format else readings.items():
         if other[filled].notna().all() and (differ := filled & (other != best)).any():
-            raise refuse(differ, "may start with day or month; pass date_format='%d/%m/%Y', say")
-    return best
+            advice = f"pass date_format={found!r} or date_format={form!r}"
+            raise refuse(differ, f"can be read as two different dates; {advice}")
+    return best, found

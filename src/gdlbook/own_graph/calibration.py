@@ -1,0 +1,62 @@
+"""Turn any method's class scores into probabilities that mean what they say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn import functional as F
+
+# Two temperatures need no more validation scores than this.
+_MOST_SCORES = 500_000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    r"""Temperature scaling: scores :math:`s` become the softmax of :math:`a \log \bar s + b s`.
+
+    :math:`\bar s` is the row scaled to sum to 1, which suits a network's probabilities. The second
+    term suits propagation, whose scores may be negative, and are small where the labels are far
+    away. Neither changes the order within a row.
+
+    >>> scores = torch.tensor([[0.6, 0.4]] * 10, dtype=torch.float64)
+    >>> Calibration.fit(scores, (torch.arange(10) == 0).long())(scores)[0].round(decimals=1)
+    tensor([0.9000, 0.1000], dtype=torch.float64)
+    """
+
+    power: float
+    slope: float
+
+    @staticmethod
+    def fit(scores: Tensor, y: Tensor) -> Calibration:
+        """Find the ``a`` and ``b`` under which the validation labels ``y`` are most likely."""
+        every = 1 + scores.numel() // _MOST_SCORES
+        scores, y = scores[::every], y[::every]
+        terms = torch.stack([_log_shares(scores), scores])
+        terms -= terms.mean(2, keepdim=True)
+        size = terms.square().mean((1, 2)).sqrt().clamp(min=1e-30)
+        terms /= size[:, None, None]
+        # Label smoothing keeps a few lucky validation nodes from implying certainty.
+        smoothing = 1 / (len(y) + 1)
+        wanted = F.one_hot(y, scores.shape[1]) * (1 - smoothing) + smoothing / scores.shape[1]
+
+        def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            log_p = (float(weights[0]) * terms[0] + float(weights[1]) * terms[1]).log_softmax(1)
+            gradient = ((log_p.exp() - wanted) * terms).sum((1, 2)) / len(y)
+            return float(-(wanted * log_p).sum() / len(y)), gradient.numpy()
+
+        bounds = (1e-3 * min(1, float(size[0])), None), (0, None)
+        best = minimize(loss_and_gradient, [1, 0], jac=True, bounds=bounds, method="SLSQP").x
+        return Calibration(*(best / size.numpy()).tolist())
+
+    def __call__(self, scores: Tensor) -> Tensor:
+        return _log_shares(scores).mul_(self.power).add_(scores, alpha=self.slope).softmax(1)
+
+
+def _log_shares(scores: Tensor) -> Tensor:
+    positive = scores.clamp(min=0)
+    # Zeros would make any power look infinitely bad after a single surprise.
+    return positive.div_(positive.sum(1, keepdim=True).clamp(min=1e-300)).add_(1e-4).log_()

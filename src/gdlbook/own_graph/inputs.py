@@ -1,0 +1,119 @@
+"""The user's features, and the rules by which a comparison turns them into a model's input."""
+
+from __future__ import annotations
+
+import copy
+from functools import cached_property
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gdlbook.features import is_bag_of_words, is_constant
+from gdlbook.sparse import Features, SparseMatrix, compact
+from gdlbook.table_rows import current_table
+from gdlbook.tables import TableEncoder, is_numeric, node_table
+
+
+class Inputs:
+    """Features as a ``table``, if they are one, and as a matrix ``x``. Constants are ``None``.
+
+    Every rule is learned here, on the training rows, and :meth:`like` applies it to other values.
+    """
+
+    def __init__(self, source: Data, train: Tensor) -> None:
+        self.device, self._train = train.device, train
+        self.table, self.x, self._encoder = current_table(source), None, None
+        self.from_table = self.table is not None
+        dense = source.x is not None and source.x.layout == torch.strided
+        if self.from_table or (dense and not is_bag_of_words(source.x)):
+            self.table = node_table(source).copy()
+            self._encoder = TableEncoder(self.table, train)
+            self.x = self._encoder(self.table).to(self.device)
+        elif source.x is not None:
+            self.x = _counts(source.x)
+        if self.x is None or is_constant(self.x):
+            self.table = self.x = None
+            return
+        given = source.x if self.from_table and source.x is not None else self.x
+        self._given = self.x if _same(given, self.x) else given.detach().clone()
+        self._fitted_table = self.table
+        stored = compact(self.x)
+        self._is_sparse = isinstance(stored, SparseMatrix)
+        if isinstance(stored, SparseMatrix):  # centring would fill it in
+            self._scale = 4 * len(self.x) ** 0.5 / float(stored.values.norm())
+        else:  # evenly spread ranks have a deviation of 0.29
+            self._scale, self._centre = 3.0, self.x[train].mean(0)
+        self._is_encoded = self._given is self.x
+
+    @cached_property
+    def scaled(self) -> Features:
+        """``x``, scaled so that one learning rate suits any table."""
+        assert self.x is not None
+        if self._is_sparse:
+            x = SparseMatrix.from_tensor(self.x)
+            return x.with_values(self._scale * x.values)
+        return self._scale * (self.x - self._centre)
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether some column has numbers that their ranks would distort."""
+        columns = [] if self.table is None else self.table.items()
+        return any(is_numeric(column) and column.nunique() > 2 for _, column in columns)
+
+    @cached_property
+    def standardised(self) -> Tensor:
+        """The table with its numbers standardised, not ranked, so that a line can extrapolate."""
+        encoder = TableEncoder(self._fitted_table, self._train, scaling="standard")
+        return encoder(self.raw_table()).to(self.device)
+
+    def raw_table(self) -> pd.DataFrame:
+        """The table, for a method that cannot work from the encoded matrix."""
+        if self.table is not None:
+            return self.table
+        if self._encoder is not None:
+            raise ValueError(
+                "this model reads raw columns, which a changed data.x does not hold; "
+                "pass a DataFrame like data.table"
+            )
+        return node_table(Data(x=self.x))
+
+    def like(self, features: Tensor | pd.DataFrame | None) -> Inputs:
+        """Other values of the same features, given as a table or in the form of ``data.x``."""
+        if self.x is None or (self.from_table and _same(features, self._given)):
+            return self
+        if features is None:
+            raise ValueError("the comparison had node features, so this model needs them too")
+        other = copy.copy(self)
+        for stale in "scaled", "standardised":
+            vars(other).pop(stale, None)
+        if isinstance(features, Tensor):
+            if features.shape[1:] != self._width():
+                raise ValueError(f"expected {self._width()[0]} features, got {features.shape[1:]}")
+            if self._encoder is None or (self.from_table and self._is_encoded):
+                other.table, other.x = None, _counts(features).to(self.device)
+                return other
+            if self.from_table:
+                raise ValueError("the comparison read data.table, so pass a DataFrame like it")
+            features = node_table(Data(x=features))
+        if self._encoder is None:
+            raise ValueError("the comparison read data.x, so pass a tensor like it")
+        other.table, other.x = features, self._encoder(features).to(self.device)
+        return other
+
+    def _width(self) -> tuple[int, ...]:
+        table = None if self.from_table else self._fitted_table
+        return tuple((self._given if table is None else table).shape[1:])
+
+
+def _same(x: object, other: Tensor) -> bool:
+    return isinstance(x, Tensor) and torch.equal(x.to_dense().to(other), other.to_dense())
+
+
+def _counts(x: Tensor) -> Tensor:
+    """Features such as word counts, which need no encoding."""
+    x = x.detach().to_dense().float()
+    if not x.isfinite().all():
+        raise ValueError("data.x holds NaN or infinite values; fill them, or use data.table")
+    return x

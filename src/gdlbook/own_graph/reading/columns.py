@@ -1,0 +1,157 @@
+"""Decide which columns hold an edge's two ends, and which holds the nodes' ids."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from gdlbook.own_graph.reading.names import may_be_ids, node_keys, spelt_alike
+from gdlbook.own_graph.reading.sheets import Sheet, distinct_text, is_blank
+from gdlbook.own_graph.reading.vocabulary import (
+    ID_NAMES,
+    NODE_NOUNS,
+    ROW_NUMBERS,
+    WEIGHT_NAMES,
+    end_pairs,
+    noun,
+    plain,
+)
+
+EdgeColumns = Sequence[str | int] | None
+
+_MOST_ID_CANDIDATES = 20
+
+
+def names_edges(row: list[str], given: EdgeColumns) -> bool:
+    """Whether a row names the columns that an edge table needs."""
+    cells = {cell.strip().casefold() for cell in row}
+    if given is not None and not isinstance(given, str):
+        return all(isinstance(name, str) and name.strip().casefold() in cells for name in given)
+    return bool(end_pairs(row, sure=True)) or {"u", "v"} <= cells
+
+
+def names_nodes(row: list[str], given: Sequence[object]) -> bool:
+    """Whether a row names the ids, or one of the ``given`` columns."""
+    wanted = {plain(name) for name in given if isinstance(name, str) and not name.isdigit()}
+    return bool((wanted - {""}).union(*ID_NAMES) & set(map(plain, row)))
+
+
+def find_end_columns(edges: Sheet, given: EdgeColumns) -> list[str]:
+    """Return the columns of the edges' sources and targets."""
+    if given is not None:
+        ends = [] if isinstance(given, str) else [edges.column(c, "edge_columns") for c in given]
+        if len(ends) != 2 or ends[0] == ends[1]:
+            raise ValueError(f"edge_columns must name two different columns, got {given!r}")
+        return ends
+    columns = list(edges.cells)
+    if len(pairs := end_pairs(columns, sure=True)) == 1:
+        return list(pairs[0])
+    _refuse_other_layouts(edges)
+    if len(columns) < 2:
+        raise edges.lacks("needs two columns, for the two ends of an edge")
+    if not edges.has_header:
+        if len(columns) <= 4 or _hold_nodes(edges, columns[:2]):
+            return columns[:2]
+        raise edges.lacks(
+            "has many columns; if the first two hold the ends, pass edge_columns=(0, 1)"
+        )
+    rest = [c for c in columns if plain(c) not in (*ROW_NUMBERS, *WEIGHT_NAMES, "type")]
+    pairs = pairs or end_pairs(rest[:3], sure=False)
+    if not pairs and (len(rest) == 2 or (len(rest) > 2 and _hold_nodes(edges, rest[:2]))):
+        pairs = [(rest[0], rest[1])]
+    if len(pairs) != 1:
+        example = f", such as edge_columns={(pairs or [tuple(rest[:2])])[0]}" * (len(rest) > 1)
+        raise edges.lacks(
+            f"does not show which two columns hold the ends of an edge; pass edge_columns= with "
+            f"their names{example}"
+        )
+    edges.note("edges from {!r} to {!r}".format(*pairs[0]))
+    return list(pairs[0])
+
+
+def _hold_nodes(edges: Sheet, columns: list[str]) -> bool:
+    """Whether both columns are named for nodes or ids, or hold much the same text."""
+    named = (noun(c) in NODE_NOUNS or re.search(r"(\b|_)(?i:id)$|[a-z]I[dD]$", c) for c in columns)
+    if all(named) and not {*map(plain, columns)} & {"id", "name", "x", "y"}:
+        return True
+    first, second = (set(distinct_text(edges.cells[column])[1]) for column in columns)
+    shared = [name for name in first & second if any(map(str.isalpha, name))]
+    return 4 * len(shared) > min(len(first), len(second))
+
+
+def _refuse_other_layouts(edges: Sheet) -> None:
+    """The first two columns of a matrix, or of lists of neighbours, would pass for edges."""
+    cells, (rows, width) = edges.cells, edges.cells.shape
+    if width < 3:
+        return
+    labels = spelt_alike(np.array(list(cells)[1:], object))
+    named = (
+        edges.has_header and width == rows + 1 and list(node_keys(cells.iloc[:, 0])) == [*labels]
+    )
+    square = False
+    if rows - width in (0, 1):  # with one more row if numbers name the columns
+        corner = cells.iloc[rows - width :].iloc[:50, :50].apply(pd.to_numeric, errors="coerce")
+        values = corner.to_numpy(float)
+        # A few weighted edges may also make a square.
+        telling = width > 4 or np.isin(values, (0, 1)).all() or (values == values.T).all()
+        square = telling and not np.isnan(values).any()
+    if named or square:
+        raise ValueError(
+            f"{edges.name} looks like an adjacency matrix, not a list of edges. Load it with "
+            f"pandas, and pass networkx.from_pandas_adjacency(matrix) if its rows have names, or "
+            f"else networkx.from_numpy_array(matrix.to_numpy())"
+        )
+    if not edges.has_header and is_blank(cells.iloc[:, -1]).any():
+        raise ValueError(
+            f"{edges.name} has no header, and rows of different lengths. If each lists a node's "
+            f"neighbours, pass networkx.read_adjlist(path); if each is one edge, pass "
+            f"the numbers of its ends' columns, such as edge_columns=(0, 1)"
+        )
+
+
+def find_ids(nodes: Sheet, given: str | None, mentioned: pd.Index, ends: list[str]) -> pd.Series:
+    """Return the ids: the column that is named so, unless the edges plainly use another.
+
+    ``mentioned`` holds the names that the edges use. A result without a name is no column.
+    """
+    if given is not None:
+        return nodes.cells[nodes.column(given, "id_column")]
+    wanted = (*ID_NAMES, {*map(plain, ends)} - {"", "0", "1"}, ROW_NUMBERS[:2])
+    found = next(filter(None, ([c for c in nodes.cells if plain(c) in w] for w in wanted)), [])
+    usual = nodes.cells[found[0]] if len(found) == 1 else None
+    if not found and not nodes.is_grid and nodes.cells.index.dtype.kind == "O":
+        usual = nodes.cells.index.to_series().rename(None)
+    if usual is not None and _share(usual, mentioned) >= 0.5:
+        if usual.name is not None and plain(str(usual.name)) not in ID_NAMES[0]:
+            nodes.note("ids", str(usual.name))
+        return usual
+    if (better := matching_column(nodes, mentioned, least=0.9)) is not None:
+        nodes.note("ids", better)
+        return nodes.cells[better]
+    if usual is not None:
+        return usual
+    places = pd.Series(range(len(nodes.cells)) if nodes.is_grid else nodes.cells.index)
+    # Without a node 0, the edges may as well count from 1.
+    counts_rows = not found and len(mentioned) > 0 and (not nodes.is_grid or "0" in mentioned)
+    if counts_rows and _share(places, mentioned) == 1:
+        nodes.note("ids are the rows' numbers, from 0" if nodes.is_grid else "ids in the index")
+        return places.rename(None)
+    raise nodes.lacks("does not show which column holds the node ids; pass id_column=")
+
+
+def matching_column(nodes: Sheet, mentioned: pd.Index, *, least: float) -> str | None:
+    """The column of distinct cells that holds most of the ``mentioned`` names, if it has enough."""
+    shares = {}
+    for name, cells in nodes.cells.iloc[:, :_MOST_ID_CANDIDATES].items():
+        if may_be_ids(cells):
+            shares[str(name)] = _share(cells, mentioned)
+    best = max(shares, key=shares.__getitem__, default=None)
+    return best if best is not None and len(mentioned) and shares[best] >= least else None
+
+
+def _share(cells: pd.Series, mentioned: pd.Index) -> float:
+    held = spelt_alike(distinct_text(cells)[1])
+    return float(mentioned.isin(held).mean()) if len(mentioned) else 1.0

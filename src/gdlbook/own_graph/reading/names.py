@@ -1,0 +1,209 @@
+"""Decide which cells name the same node, and number the nodes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
+from gdlbook.own_graph.reading.summary import counted
+from gdlbook.own_graph.reading.vocabulary import ACTORS, ROLES, THINGS, end_pairs, noun
+
+UnknownNodes = Literal["error", "add", "drop"]
+
+# How pandas, R and NumPy write a whole number once it has been a float.
+_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.0+|-?\d(\.\d+)?[eE]\+(0\d|1[0-4])")
+_MAYBE_FLOAT = re.compile(r"\.0+\n|[eE]\+")
+_GAP_WORDS = ("NA", "N/A", "NaN", "nan", "NULL", "null", "None", "none", "\\N", "-1")
+
+
+def spelt_alike(words: np.ndarray) -> np.ndarray:
+    """Return the names with ``2.0`` as ``2``. Anything else, such as ``007``, stays as written.
+
+    >>> spelt_alike(np.array(["2.0", "1e+05", "1.10", "007"], object)).tolist()
+    ['2', '100000', '1.10', '007']
+    """
+
+    def whole(word: str) -> str:
+        return str(int(float(word))) if _FLOAT.fullmatch(word) and float(word) % 1 == 0 else word
+
+    if not _MAYBE_FLOAT.search("\n".join([*words, ""])):
+        return words
+    return np.fromiter(map(whole, words), object, len(words))
+
+
+def node_keys(cells: pd.Series) -> np.ndarray:
+    """Each cell in the form by which nodes are matched."""
+    codes, words = distinct_text(cells)
+    return spelt_alike(words)[codes]
+
+
+def may_be_ids(cells: pd.Series) -> bool:
+    """Whether no cell is a list, and hardly any repeats: a repeat gets its own error later."""
+    if not all(map(pd.api.types.is_hashable, cells.dropna().iloc[:1])):
+        return False
+    return cells.nunique() > 0.9 * len(cells)
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """The ends of the edges: ``(2, rows)`` ``codes`` into ``words``, in order of appearance."""
+
+    sheet: Sheet
+    columns: list[str]
+    codes: np.ndarray
+    words: np.ndarray
+
+    @staticmethod
+    def read(sheet: Sheet, columns: list[str]) -> Mentions:
+        """Collect the names in two columns."""
+        ends = sheet.cells[columns]
+        ends = ends if ends.dtypes.nunique() == 1 else ends.astype(object)
+        codes, words = distinct_text(pd.Series(ends.to_numpy().ravel(), name=columns[0]))
+        again, words = pd.factorize(words)
+        return Mentions(sheet, columns, again[codes].reshape(-1, 2).T, words)
+
+    def keys(self) -> pd.Index:
+        """The distinct names, as they are matched."""
+        return pd.Index(spelt_alike(self.words[self.words != ""]), dtype=object)
+
+    def possible_comments(self) -> np.ndarray:
+        """The rows that start with # and share no name with another, unless hashtags are common."""
+        marked = np.fromiter((word.startswith("#") for word in self.words), bool, len(self.words))
+        if not (self.sheet.separator and marked.any()):
+            return np.zeros(self.codes.shape[1], bool)
+        once = (np.bincount(self.codes.ravel()) == 1) | (self.words == "")
+        rows = marked[self.codes[0]] & once[self.codes].all(0)
+        return rows & (rows.sum() == marked.sum() and 2 * rows.sum() <= len(rows))
+
+    def shares_names_between_kinds(self, bipartite: bool | None, has_table: bool) -> bool:
+        """Whether the columns hold two kinds of node, and some name stands for one of each."""
+        if bipartite is False or (bipartite is None and self._is_one_kind()):
+            return False
+        keys = spelt_alike(self.words)
+        left, right = (set(keys[np.unique(side)]) for side in self.codes)
+        if not (shared := left & right - {""}):
+            return False
+        first, second = map(noun, self.columns)
+        if bipartite or ({first, second} & ACTORS and {first, second} & THINGS):
+            return True
+        # Two series of numbers meet in rows such as 7,7, which few real graphs have.
+        loops = keys[self.codes[0]] == keys[self.codes[1]]
+        if loops.any() and not has_table and all(map(str.isdigit, shared)):
+            row = int(loops.argmax())
+            raise ValueError(
+                f"{self.sheet.at(row)} has {keys[self.codes[0, row]]!r} in both "
+                f"{self.columns[0]!r} and {self.columns[1]!r}. Pass bipartite=True if those are "
+                f"two kinds of node, or bipartite=False if a number means the same node in both"
+            )
+        return False
+
+    def _is_one_kind(self) -> bool:
+        first, second = map(noun, self.columns)
+        paired = any(end_pairs(self.columns, sure=sure) for sure in (True, False))
+        related = first in second or second in first or bool({first, second} & ROLES)
+        return paired or related or not self.sheet.has_header
+
+    def by_kind(self) -> Mentions:
+        """Put the column's name in front of each node's, and list one kind before the other."""
+        sides = [pd.factorize(spelt_alike(self.words)[side]) for side in self.codes]
+        words = [of_kind(c, names) for c, (_, names) in zip(self.columns, sides, strict=True)]
+        again, distinct = pd.factorize(np.concatenate(words))
+        codes = again[np.stack([sides[0][0], sides[1][0] + len(words[0])])]
+        self.sheet.note("two kinds of node", *self.columns)
+        return replace(self, codes=codes, words=distinct)
+
+
+def of_kind(kind: str, names: np.ndarray) -> np.ndarray:
+    """Names such as ``user 7``. A blank stays blank."""
+    return np.where(names == "", "", f"{kind} " + names).astype(object)
+
+
+def node_names(nodes: Sheet, ids: pd.Series) -> pd.Index:
+    """Return the ids as text, after checking that each row has one of its own."""
+    codes, words = distinct_text(ids)
+    names = pd.Index(words[codes], dtype=object)
+    if len(names) == 0:
+        raise ValueError(f"{nodes.name} has no rows")
+    if "" in names:
+        raise ValueError(f"{nodes.at((names == '').argmax())} has no id in column {ids.name!r}")
+    if names.has_duplicates:
+        again = int(names.duplicated().argmax())
+        first = nodes.cells.index[(names == names[again]).argmax()]
+        raise ValueError(f"{nodes.at(again)} repeats the id {names[again]!r} of row {first}")
+    return names
+
+
+def own_names(mentions: Mentions) -> pd.Index:
+    """Without a node table, the nodes are those that the edges mention, outside comments."""
+    words = np.delete(mentions.words, mentions.codes[:, mentions.possible_comments()].ravel())
+    words = pd.Index(words[words != ""], dtype=object)
+    keys, note = pd.Index(spelt_alike(words.to_numpy()), dtype=object), mentions.sheet.note
+    whole = all(map(str.isdigit, keys))  # among versions, 1.0 stays as it is beside 1.5
+    names = (keys if whole else words.where(~keys.duplicated(keep=False), keys)).unique()
+    if len(names) < len(words):
+        note("2.0 and 2, and the like, are one node")
+    loose = pd.Index(list(map(_loosely, names)), dtype=object)
+    if loose.has_duplicates:
+        first, second, *_ = names[loose == loose[loose.duplicated()][0]]
+        note(f"{first!r} and {second!r} are different nodes")
+    for word in names[names.isin(_GAP_WORDS)]:
+        note(f"{word!r} is the name of a node")
+    return names
+
+
+def number_ends(
+    mentions: Mentions, names: pd.Index, unknown_nodes: UnknownNodes, *, hint: str = ""
+) -> tuple[np.ndarray, pd.Index]:
+    """Return the ``(2, rows)`` node numbers, -1 where an edge is to be dropped, and all names."""
+    keys = pd.Index(spelt_alike(names.to_numpy()), dtype=object)
+    words = spelt_alike(mentions.words)
+    if keys.has_duplicates:  # the node table itself tells 2 from 2.0
+        keys, words = names, mentions.words
+    numbers = keys.get_indexer(pd.Index(words, dtype=object))
+    if unknown_nodes == "add" and (new := (numbers < 0) & (words != "")).any():
+        places, added = pd.factorize(words[new])
+        numbers[new], names = len(names) + places, names.append(pd.Index(added, dtype=object))
+        mentions.sheet.note(f"added {counted(len(added), 'node')} that only the edges name")
+    ends = numbers[mentions.codes]
+    if (unknown := (ends < 0).any(0)).any():
+        if unknown_nodes == "error":
+            raise _unknown_node(mentions, names, ends, hint)
+        mentions.sheet.note(f"dropped {counted(int(unknown.sum()), 'row')} with an unknown end")
+    return ends, names
+
+
+def _unknown_node(mentions: Mentions, names: pd.Index, ends: np.ndarray, hint: str) -> ValueError:
+    unknown = (ends < 0).any(0)
+    row = int(unknown.argmax())
+    side = int(ends[0, row] >= 0)
+    name, column = mentions.words[mentions.codes[side, row]], mentions.columns[side]
+    if not name:
+        return ValueError(
+            f"{mentions.sheet.at(row)} has no node in column {column!r}. If such a row is no edge, "
+            f"as for the root of a tree, pass unknown_nodes='drop'"
+        )
+    if mentions.possible_comments()[row]:
+        return ValueError(
+            f"{mentions.sheet.at(row)} starts with {name!r}. If it is a comment, pass "
+            f"unknown_nodes='drop'; if it is an edge, pass unknown_nodes='add'"
+        )
+    alike = names[names.map(_loosely) == _loosely(name)]
+    close = f" (it has {alike[0]!r}, but ids must match exactly)" if len(alike) else ""
+    advice = hint or (
+        "To go on, pass unknown_nodes='drop' to skip those edges, or unknown_nodes='add' to add "
+        "the nodes"
+    )
+    return ValueError(
+        f"{mentions.sheet.at(row)}: {name!r} in column {column!r} is not in the node table{close}. "
+        f"{unknown.sum():,} of {ends.shape[1]:,} edges name an unknown node. {advice}"
+    )
+
+
+def _loosely(name: str) -> str:
+    """What is left of an id after the usual damage by a spreadsheet."""
+    return name.casefold().lstrip("0")
