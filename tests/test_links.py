@@ -91,11 +91,11 @@ def test_non_edges_are_numbered_exactly_once(graph):
     assert as_set(non_edges[torch.arange(non_edges.count)]) == expected
 
 
-def test_numbering_stays_exact_beyond_32_bits():
-    j = torch.arange(199_000, 200_000)
+def test_numbering_stays_exact_where_the_square_root_rounds():
+    j = torch.arange(2**31 - 1000, 2**31 - 1)
     pairs = torch.stack([torch.cat([0 * j, j - 1]), j.repeat(2)])
     places = pairs[1] * (pairs[1] - 1) // 2 + pairs[0]
-    assert torch.equal(NonEdges(Graph(pairs[:, :0], num_nodes=200_000))[places], pairs)
+    assert torch.equal(NonEdges(from_networkx(nx.empty_graph(2)))[places], pairs)
 
 
 def test_sampling_is_uniform_and_refuses_a_complete_graph():

@@ -1,12 +1,13 @@
 """In a graph of users and items, every negative joins a user to an item."""
 
 import networkx as nx
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gdlbook import generative, links
+from gdlbook import generative, links, read_graph
 from gdlbook.pairs import NonEdges, sides, undirected
 from tests.helpers import from_networkx
 
@@ -51,3 +52,11 @@ def test_a_tree_has_two_sides_only_on_request():
     assert links.split_edges(purchases(10, 10, 40, 0, False)[0], bipartite=False).side is None
     with pytest.raises(ValueError, match="not bipartite"):
         sides(from_networkx(nx.cycle_graph(5)), bipartite=True)
+
+
+def test_the_reader_tells_the_sides_of_a_graph_that_is_too_sparse_to_show_them():
+    users, items = torch.randint(1000, (2, 600)).tolist()
+    table = pd.DataFrame({"from": map("u{}".format, users), "to": map("i{}".format, items)})
+    data = read_graph(table, verbose=False)
+    for i, j in links.split_edges(data).test_negative.T.tolist():
+        assert data.node_names[i][0] != data.node_names[j][0]

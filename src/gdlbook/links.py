@@ -66,6 +66,7 @@ def split_edges(
     >>> split.graph, split.val.shape[1], split.test.shape[1]
     (Graph(nodes=20, arcs=34), 1, 2)
     """
+    side = sides(graph, bipartite=bipartite)
     graph = Graph.from_data(graph) if isinstance(graph, Data) else graph
     graph.require_undirected("an edge split")
     edges, weight = each_edge_once(graph)
@@ -75,7 +76,6 @@ def split_edges(
     for name, size in (sizes | {"train": total - held}).items():
         if size < 1:
             raise ValueError(f"val={val} and test={test} leave no {name} edge among {total}")
-    side = sides(graph, bipartite=bipartite)
     non_edges = NonEdges(graph, side)
     if non_edges.count < held:
         raise ValueError(

@@ -6,6 +6,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional as F
+from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
 
@@ -13,19 +14,26 @@ from gdlbook.graph import Graph
 _TELLING_CYCLES = 5
 
 
-def sides(graph: Graph, *, bipartite: bool | None = None) -> Tensor | None:
+def sides(graph: Graph | Data, *, bipartite: bool | None = None) -> Tensor | None:
     """Return each node's side of a bipartite graph, as a Boolean, or ``None`` for any other graph.
 
     Every tree can be given two sides, which need not be two kinds of node. So by default a graph
     counts as bipartite if it also has five independent cycles, or numbers one side before the
     other. ``bipartite`` settles the matter. The first node of each component is on side ``False``,
-    and an isolated node sides with the node before it.
+    and an isolated node sides with the node before it. A ``Data`` may give the answer as its
+    ``side``, as one from ``read_graph`` does.
 
     >>> sides(undirected(torch.tensor([[0, 0, 1], [2, 3, 3]]), num_nodes=4))
     tensor([False, False,  True,  True])
     """
     if bipartite is False:
         return None
+    if isinstance(graph, Data):
+        given = getattr(graph, "side", None)
+        fits = isinstance(given, Tensor) and given.dtype == torch.bool
+        if given is not None and fits and (given[graph.edge_index].sum(0) == 1).all():
+            return given
+        graph = Graph.from_data(graph)
     (i, j), n = each_edge_once(graph)[0].numpy(force=True), graph.num_nodes
     # Give each node two copies, and let edges change copy. Only an odd cycle joins a node's two.
     ends = np.concatenate([i, i + n]), np.concatenate([j + n, j])
@@ -71,7 +79,7 @@ class NonEdges:
             self._members, partners = side.argsort(stable=True), nodes - rank
             first = ~side * (~side).sum()
         self._before = F.pad(partners.cumsum(0), (1, 0))
-        self._shift = first - self._before[:-1]
+        self._shift, self._has_sides = first - self._before[:-1], side is not None
         places = self._before[j] + rank[i]  # the edges come in this order
         self._non_edges_before = places - torch.arange(len(places), device=places.device)
         self.count = self.pairs_before(graph.num_nodes) - len(places)
@@ -82,8 +90,15 @@ class NonEdges:
 
     def __getitem__(self, numbers: Tensor) -> Tensor:
         place = numbers + torch.searchsorted(self._non_edges_before, numbers, right=True)
-        j = torch.searchsorted(self._before, place, right=True) - 1
-        return torch.stack([self._members[place + self._shift[j]], j])
+        if self._has_sides:
+            j = torch.searchsorted(self._before, place, right=True) - 1
+            return torch.stack([self._members[place + self._shift[j]], j])
+        # Here j(j - 1)/2 pairs come before j. The root can be off by one either way, so start high
+        # and correct in integers.
+        j = (2 * place.double()).sqrt().long() + 1
+        for _ in range(2):
+            j -= (j * (j - 1) // 2 > place).long()
+        return torch.stack([place - j * (j - 1) // 2, j])
 
     def sample(self, size: int) -> Tensor:
         """Draw ``(2, size)`` non-edges uniformly, with replacement, from torch's random state."""

@@ -7,38 +7,47 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 
-def attach_table(data: Data, table: pd.DataFrame, x: Tensor | None = None) -> Data:
-    """Give ``data`` its raw ``table`` and the matrix ``x`` that stands for it, and return it.
+class TableData(Data):
+    """A PyG ``Data`` whose ``subgraph`` also moves the rows of ``table``, as PyG's own does not.
 
-    PyG's ``subgraph`` and transforms move the rows of a tensor, but not those of a DataFrame. So
-    ``data.row_keys`` notes each node's place and a hash of both its rows.
+    >>> data = attach_table(Data(edge_index=torch.tensor([[0], [1]])), pd.DataFrame({"a": [5, 6]}))
+    >>> data.subgraph(torch.tensor([1, 0])).table["a"].tolist()
+    [6, 5]
+    """
 
-    >>> data = Data(edge_index=torch.tensor([[0], [1]]))
-    >>> data = attach_table(data, pd.DataFrame({"town": ["Ayr", "Hull"]}), torch.eye(2))
-    >>> current_table(data.subgraph(torch.tensor([1, 0])))["town"].tolist()
-    ['Hull', 'Ayr']
+    def subgraph(self, subset: Tensor) -> Data:
+        """Keep the nodes in ``subset``, in its order, with their edges and their rows."""
+        table, part = current_table(self), super().subgraph(subset)
+        if table is None:
+            part.table = part.row_keys = None
+            return part
+        rows = table.iloc[subset.numpy(force=True)].reset_index(drop=True)
+        return attach_table(part, rows, part.x)
+
+
+def attach_table(data: Data, table: pd.DataFrame, x: Tensor | None = None) -> TableData:
+    """Return ``data`` with a raw ``table``, and the matrix ``x`` that stands for it.
+
+    ``row_keys`` notes each node's place and a hash of both its rows. From those,
+    :func:`current_table` can tell what has changed since.
+
+    >>> list(attach_table(Data(), pd.DataFrame({"age": [30, 40]})).table)
+    ['age']
     """
     of_x = np.zeros(len(table), np.int64) if x is None else _matrix_hashes(x)
     keys = torch.from_numpy(np.stack([np.arange(len(table)), _table_hashes(table), of_x], axis=1))
-    data.table, data.x, data.row_keys = table, x, keys if x is None else keys.to(x.device)
-    return data
-
-
-def _table_hashes(table: pd.DataFrame) -> np.ndarray:
-    return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
-
-
-def _matrix_hashes(x: Tensor) -> np.ndarray:
-    bits = x.detach().float().reshape(len(x), -1).contiguous().numpy(force=True).view(np.int32)
-    odd = np.random.default_rng(0).integers(2**62, size=bits.shape[1]) | 1
-    return np.einsum("ij,j->i", bits, odd)  # the sums wrap around, as a hash should
+    result = TableData.from_dict(data.to_dict())
+    result.table, result.x, result.row_keys = table, x, keys.to(getattr(x, "device", "cpu"))
+    if x is None:
+        result.num_nodes = len(table)
+    return result
 
 
 def current_table(data: Data) -> pd.DataFrame | None:
     """Return ``data.table`` in the present order of the nodes, unless ``data.x`` supersedes it.
 
-    It does once it has been changed since :func:`attach_table`, or if the nodes were reordered and
-    the table edited too, so that its rows can no longer be told apart.
+    It does once it has been changed since :func:`attach_table`. A table that was only sorted, or
+    that stayed behind when the nodes moved, is put back in their order.
 
     >>> data = attach_table(Data(), pd.DataFrame({"age": [30, 40]}), torch.zeros(2, 1))
     >>> data.x = torch.eye(2)
@@ -51,12 +60,31 @@ def current_table(data: Data) -> pd.DataFrame | None:
     if table is None or keys is None:
         return table
     places, of_table, of_x = keys.numpy(force=True).T
-    if x is not None and (x.layout != torch.strided or not np.array_equal(_matrix_hashes(x), of_x)):
+    if x is not None and not np.array_equal(_matrix_hashes(x), of_x):
         return None
-    if np.array_equal(places, np.arange(len(table))):
+    moved = not np.array_equal(places, np.arange(len(table)))
+    if not moved and table.index.is_monotonic_increasing:
         return table
     hashes, first = np.unique(_table_hashes(table), return_index=True)
     if ((found := pd.Index(hashes).get_indexer(of_table)) >= 0).all():
         return table.iloc[first[found]].reset_index(drop=True)
-    # A table of the subgraph's own length can only have been made for it.
-    return table if len(table) == len(places) <= places.max() else None
+    if moved:
+        raise ValueError(
+            f"the {len(table):,} rows of data.table can no longer be matched to the "
+            f"{len(places):,} nodes; give it a row for each node in their order and delete "
+            f"data.row_keys, or delete data.table to use data.x"
+        )
+    return table
+
+
+def _table_hashes(table: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
+
+
+def _matrix_hashes(x: Tensor | np.ndarray) -> np.ndarray:
+    x = torch.from_numpy(x) if isinstance(x, np.ndarray) else x
+    if x.layout != torch.strided:  # no table is encoded so
+        return np.ones(len(x), np.int64)
+    bits = x.detach().float().reshape(len(x), x.shape[1:].numel()).contiguous().numpy(force=True)
+    odd = np.random.default_rng(0).integers(2**62, size=bits.shape[1]) | 1
+    return np.einsum("ij,j->i", bits.view(np.int32), odd)  # the sums wrap around, as a hash should

@@ -28,6 +28,7 @@ def test_numbers_with_a_unit_or_a_stray_zero(form):
         [*map(str, range(59)), "12 kg"],
         [*map(str, range(59)), "₹100"],
         ["1", "2", "1,2"] * 20,
+        ["1", "10", "1,10", "2,11"] * 15,
         ["1", "2,3", "1,2,3", "3"] * 15,
     ],
 )
@@ -56,6 +57,12 @@ def test_dates(cells):
     data = read({"day": cells})
     assert data.table["day"].dt.strftime("%F").tolist() == ["2021-01-13", "2021-02-03"]
     assert "dates as" in data.summary
+
+
+def test_two_digit_years_stay_together_and_lakhs_are_read():
+    data = read({"born": ["1/13/55", "2/14/85", "3/15/03"], "pay": ["₹1,10,000", "₹900", "₹5"]})
+    assert data.table["born"].dt.year.tolist() == [1955, 1985, 2003]
+    assert data.table["pay"].tolist() == [110_000, 900, 5]
 
 
 def test_dates_at_the_end_of_time_and_with_two_readings():

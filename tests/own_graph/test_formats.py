@@ -3,7 +3,7 @@
 import networkx as nx
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gdlbook import read_graph
@@ -81,6 +81,9 @@ def test_an_edge_list_loses_and_gains_no_edge(
     pairs = [(f"{prefix}{u}", f"{prefix}{v}") for u, v in pairs]
     rows = [separator.join(row) for row in [header.split()] * bool(header) + pairs]
     (path := tmp_path_factory.mktemp("list") / "edges").write_text(top + "\n".join(rows))
+    # These have two readings: pandas' header for unnamed columns, and a title as long as the data.
+    assume(header or pairs[0] != ("0", "1"))
+    assume(len(rows) > 1 or "," not in top)
     data = read_graph(path, directed=True, bipartite=False, verbose=False)
     assert {tuple(data.node_names[i] for i in arc) for arc in data.edge_index.T} == set(pairs)
 

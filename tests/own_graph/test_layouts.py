@@ -54,6 +54,15 @@ def advice(read, *files, **options):
         ),
         ("# A graph\n# Nodes: 4 Edges: 3\n#\n0\t1\n1\t2\n2\t3\n", PATH, "3 comments; no header"),
         ("% sym unweighted\n% 3 4 4\n0 1\n1 2\n2 3\n", PATH, "2 comments"),
+        ("Roads from town to town\n0 1\n1 2\n2 3\n", PATH, "1 title row"),
+        ("a\tlikes\tb\nb\tlikes\tc\nc\thates\ta\n", TRIANGLE, "to the third"),
+        ("source;target\n0;1,0\n1;2,0\n2;3,0\n", PATH, "one node"),
+        ("id,caller,callee\n1,0,1\n2,1,2\n3,2,3\n4,2,3\n", PATH, "'caller' to 'callee'"),
+        (
+            "% bip unweighted\n1 1\n1 2\n",
+            {("left 1", "right 1"), ("left 1", "right 2")},
+            "bipartite",
+        ),
         ("#made by hand\n0 1\n1 2\n2 3\n", PATH, "1 title row"),
         (
             "0.000000000000000000e+00 1.000000000000000000e+00\n0.0 1\n1 2.0\n2 3\n",
@@ -64,7 +73,7 @@ def advice(read, *files, **options):
         ("from,to\na ,b\nb,c\u00a0\n c,\ta\n", TRIANGLE, ""),
         ("from,to\na,b\nfrom,to\nb,c\nFROM,TO\nc,a\n", TRIANGLE, "2 repeated headers"),
         ("who,whom\na,b\nwho,whom\nb,c\nc,a\n", TRIANGLE, "1 repeated header"),
-        ("from,to\na,b\n# so far, so good\nb,c\nc,a\n", TRIANGLE, "1 comment"),
+        ("from,to\na,b\n# so far, so good, then\nb,c\nc,a\n", TRIANGLE, "1 comment"),
         ("from,to\n#a,b\n#c,#a\n", {("#a", "b"), ("#c", "#a")}, ""),
         ("id_1,id_2\n0,1\n1,2\n2,3\n", PATH, "from 'id_1' to 'id_2'"),
         ("when,src_id,dst_id\n9,0,1\n9,1,2\n9,2,3\n", PATH, ""),
@@ -109,9 +118,27 @@ def test_a_first_row_that_may_be_either_is_asked_about(read):
     assert named_arcs(read(text, "name\nAnn\nBob\nCy\nDi\nEd\n")) == PEOPLE
 
 
-def test_a_row_that_may_be_a_comment_is_asked_about(read):
-    text = "from,to\na,b\n#checked, twice\nb,c\n"
-    assert [read(text, **option).num_nodes for option in advice(read, text)] == [3, 5]
+@pytest.mark.parametrize(
+    "row", ["#checked, twice", "# so far, a", "src,dst", "---,---", "Total,", "(2 rows)", "a,NULL"]
+)
+def test_a_row_that_may_be_no_edge_is_asked_about(read, row):
+    text = f"from,to\na,b\nb,c\nc,a\n{row}\n"
+    dropped, added = (read(text, **option) for option in advice(read, text))
+    assert (named_arcs(dropped), dropped.num_nodes) == (TRIANGLE, 3)
+    assert added.num_nodes > 3
+
+
+def test_what_pandas_saves_from_an_unnamed_table_is_asked_about(read):
+    table = pd.DataFrame([[5, 6], [6, 7], [7, 8]])
+    for text in table.to_csv(index=False), table.to_csv(header=False):
+        assert read(text, **advice(read, text)[0]).node_names == list("5678")
+
+
+def test_a_cell_may_start_as_a_comment_does(read):
+    data = read("from,to\n", "# of street,id\nx,0\n# 12 Main St,1\n")
+    assert data.table["# of street"].tolist() == ["x", "# 12 Main St"]
+    with pytest.raises(ValueError, match="row 3 looks like a comment"):
+        read("from,to\n", "id,town\na,Ayr\n# so far, so good\nb,Ayr\n")
 
 
 def test_node_files_without_a_header_or_without_ids(read):
@@ -174,8 +201,8 @@ def test_two_kinds_of_node_with_the_same_numbers(read):
     assert read("userId,movieId,stars\n1,2,5\n2,3,4\n").num_nodes == 4
     assert read("user,friend\n1,1\n1,2\n").num_nodes == 2
     assert read("user,film\nAnn,Jaws\n").node_names == ["Ann", "Jaws"]
-    text = "plant,bee\n1,1\n1,2\n"
-    assert [read(text, **option).num_nodes for option in advice(read, text)] == [3, 2]
+    for text in "plant,bee\n1,1\n1,2\n", "drug,gene\n1,1\n1,2\n", "drug,target\n1,1\n1,2\n":
+        assert [read(text, **option).num_nodes for option in advice(read, text)] == [3, 2]
     data = read("user,film\n1,1\n2,1\n", "film_id,year\n1,1975\n2,1980\n")
     assert data.node_names == ["film 1", "film 2", "user 1", "user 2"]
     assert data.table["year"].fillna(0).tolist() == [1975, 1980, 0, 0]
@@ -214,6 +241,7 @@ MATRIX = nx.to_pandas_adjacency(nx.gnm_random_graph(30, 60, seed=0, directed=Tru
         (MATRIX.rename(index="n{}".format, columns="n{}".format).to_csv(), "adjacency matrix"),
         (MATRIX.add_prefix("n").to_csv(index=False), "adjacency matrix"),
         (pd.DataFrame(1 - np.eye(3)).to_csv(index=False, header=False), "adjacency matrix"),
+        ("0,1,2,3,4\n1,2,3,4,0\n", "transposed"),
         ("0 1 2 3\n1 2\n2 3\n", "read_adjlist"),
         ("a,b\0\n", "is not text"),
         ("# nothing\n\n", "is empty"),
@@ -227,6 +255,17 @@ def test_what_is_no_edge_list_is_named(read, text, message):
 
 def test_the_ends_in_a_wide_file_without_a_header_are_not_guessed(read):
     text = "BA,410,0,1,x\nBA,410,1,2,y\nLH,411,2,3,y\n"
-    with pytest.raises(ValueError, match="has many columns"):
+    with pytest.raises(ValueError, match="may not be the ends"):
         read(text)
     assert named_arcs(read(text, edge_columns=(2, 3))) == PATH
+
+
+def test_the_advice_for_a_matrix_works(tmp_path):
+    for options in {}, {"index": False}, {"index": False, "header": False}:
+        MATRIX.to_csv(path := tmp_path / "matrix.csv", **options)
+        with pytest.raises(ValueError, match="adjacency matrix") as error:
+            read_graph(path)
+        load = re.search(r"pandas\.read_csv\(.*?\)", str(error.value))[0]
+        m = eval(load, {"pandas": pd, "path": path})
+        graph = nx.from_pandas_adjacency(m.set_axis(m.index, axis=1), create_using=nx.DiGraph)
+        assert read_graph(graph, verbose=False).num_edges == 60

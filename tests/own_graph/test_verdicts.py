@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Data
 from torch_geometric.transforms import LargestConnectedComponents
 
 from gdlbook import compare, datasets, read_graph
@@ -74,13 +75,14 @@ def test_a_returned_network_takes_other_nodes():
     moved, part = data.subgraph(order), data.subgraph(order[:50])
     found = report.models["GCN"](moved.x, moved.edge_index)
     torch.testing.assert_close(found, report.trials["GCN"].scores[order], atol=1e-4, rtol=0)
-    found = report.models["trees"](node_table(part))
+    found = report.models["trees"](part.table.assign(extra=1))
     torch.testing.assert_close(found, report.trials["trees"].scores[order[:50]])
     for name, inputs, message in [
         ("GCN", [data.x], "pass edge_index"),
         ("GCN", [data.x[:, :3], data.edge_index], "expected 16 features"),
         ("trees", [part.x], "pass a DataFrame"),
         ("RP", [part.x, part.edge_index], "needs those nodes"),
+        ("RP", [moved.x, moved.edge_index], "in their order"),
     ]:
         with pytest.raises(ValueError, match=message):
             report.models[name](*inputs)
@@ -98,7 +100,7 @@ def test_propagation_is_calibrated(method, classes, homophily, degree):
 
 
 def edited_then_moved(data):
-    data.table = data.table.assign(extra=1.0)
+    data.table = data.table.assign(size=data.y.numpy())
     return data.subgraph(torch.randperm(data.num_nodes))
 
 
@@ -107,16 +109,18 @@ CHANGES = {
     "widened": lambda d: d.update({"x": torch.cat([d.x, d.y[:, None]], 1)}),
     "changed in place": lambda d: (d.x[:, 0].copy_(d.y), d)[1],
     "table edited": lambda d: d.update({"table": d.table.assign(size=d.y.numpy())}),
+    "edited, then reordered": edited_then_moved,
     "reordered": lambda d: d.subgraph(torch.randperm(d.num_nodes)),
     "largest component": LargestConnectedComponents(),
-    "edited, then reordered": edited_then_moved,
+    "table sorted": lambda d: d.update({"table": d.table.sort_values("size")}),
+    "moved by PyG alone": lambda d: Data.subgraph(d, torch.randperm(d.num_nodes)),
 }
 
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_users_present_features_are_used(change):
     rng = np.random.default_rng(0)
-    y, telling = rng.integers(2, size=300), list(CHANGES).index(change) > 3
+    y, telling = rng.integers(2, size=300), list(CHANGES).index(change) > 4
     data = read(ring(y=y, size=rng.random(300) + 5 * y * telling))
     data = CHANGES[change](data)
     assert compare(data, methods=["linear"]).scores["test"]["linear"] == 100
@@ -127,9 +131,16 @@ def test_a_table_that_the_user_moved_is_not_moved_again():
     data = read(ring(y=[0, 1] * 30, size=np.arange(60.0)))
     for order in torch.randperm(60), torch.randperm(60)[:30]:
         moved = data.subgraph(order)
-        assert node_table(moved)["size"].tolist() == order.tolist()
+        assert moved.table["size"].tolist() == order.tolist()
         moved.table = data.table.iloc[order].reset_index(drop=True)
         assert node_table(moved)["size"].tolist() == order.tolist()
+
+
+def test_a_table_that_cannot_be_matched_to_the_nodes_is_refused():
+    data = read(ring(y=[0, 1] * 30, size=np.arange(60.0)))
+    data.table = data.table.assign(size=1.0)
+    with pytest.raises(ValueError, match="can no longer be matched"):
+        node_table(Data.subgraph(data, torch.randperm(60)))
 
 
 def test_an_interrupt_stops_the_comparison_and_says_so(monkeypatch):

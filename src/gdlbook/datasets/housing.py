@@ -43,7 +43,7 @@ def _housing(*, seed: int = 0, neighbours: int = 5, coordinates: bool = False) -
         y=torch.from_numpy(counts["value"]) / 100_000,
         pos=torch.from_numpy(pos).float(),
     )
-    attach_table(data, table, torch.from_numpy(table.to_numpy(np.float32).copy()))
+    data = attach_table(data, table, torch.from_numpy(table.to_numpy(np.float32).copy()))
     return random_split(data, seed=seed)
 
 

@@ -41,7 +41,7 @@ def draw_graph(
 ) -> PathCollection:
     """Draw edges, then nodes coloured by ``values``; return the nodes, for a colour bar.
 
-    Integers are classes, each with its own colour, and -1 is grey. Floats use a scale that is
+    Integers or names are classes, each with its own colour; -1 is grey. Floats use a scale that is
     centred on zero if any is negative. The ``title``, and the ``labels`` on the nodes, are plain
     text: for mathematics, call ``ax.set_title``. Other options go to ``Axes.scatter``.
 
@@ -60,6 +60,7 @@ def draw_graph(
         values = _array(values)
         if values.dtype.kind != "f":
             classes, which = np.unique(values.ravel(), return_inverse=True)
+            classes = classes if classes.dtype.kind in "biu" else np.arange(len(classes))
             options = {"c": np.array([class_color(int(c)) for c in classes])[which]}
         elif (values < 0).any():
             limit = np.nanmax(np.abs(values))

@@ -100,8 +100,9 @@ def fit_pairs(
 ) -> tuple[Tensor, History]:
     """Train ``model(parent, child)``; return every pair's logit and the history.
 
-    The loss is binary cross-entropy. Adam's rate falls from ``lr`` to zero along a half cosine,
-    and the epoch with the best validation accuracy is kept. Test labels are never read.
+    The loss is binary cross-entropy. Adam's rate climbs to about ``lr`` in the first tenth of the
+    steps, and falls to zero along a half cosine. The epoch with the best validation accuracy is
+    kept. Test labels are never read.
 
     ``data`` has ``parent``, ``child``, ``y`` (1 for kin), ``train_mask``, ``val_mask``, and
     ``num_nodes`` set to the number of pairs. It must be on the model's device.
@@ -124,7 +125,13 @@ def fit_pairs(
     # Batches of nearly equal size: a last batch of one would break batch normalisation.
     batches = min(math.ceil(len(train) / batch_size), len(train) // 2)
     optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * batches)
+    steps = epochs * batches
+
+    def share(step: int) -> float:
+        # Without the warm-up, Adam's first steps now and then switch off a narrow layer for good.
+        return min(1, 10 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
+
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
 
     def step() -> Tensor:
         losses = []

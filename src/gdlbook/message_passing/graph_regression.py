@@ -89,9 +89,10 @@ def collate(graphs: Sequence[Data], *, device: torch.device | str | None = None)
 
 
 def _targets(batch: Batch, name: str) -> Tensor:
-    if batch.y is None or batch.y.numel() != batch.num_graphs or not batch.y.isfinite().all():
+    y = None if batch.y is None else torch.as_tensor(batch.y, device=batch.x.device)
+    if y is None or y.numel() != batch.num_graphs or not y.isfinite().all():
         raise ValueError(f"every graph in {name} needs y, a single finite number")
-    return batch.y.flatten()
+    return y.flatten()
 
 
 def _count_classes(y: Tensor) -> int:

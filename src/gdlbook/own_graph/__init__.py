@@ -2,9 +2,9 @@
 
 from gdlbook.own_graph.comparison import compare
 from gdlbook.own_graph.metrics import METRICS, Estimate, Metric
-from gdlbook.own_graph.problem import FittedModel
 from gdlbook.own_graph.reading.graph import read_graph
 from gdlbook.own_graph.report import Report
+from gdlbook.own_graph.trials import FittedModel
 from gdlbook.own_graph.writing import to_tables
 
 __all__ = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Sequence
 
@@ -12,8 +13,9 @@ from torch_geometric.data import Data
 from gdlbook.nodes import labelled
 from gdlbook.own_graph.leaks import suspect_columns
 from gdlbook.own_graph.metrics import choose_metric
-from gdlbook.own_graph.problem import Problem, Trial
+from gdlbook.own_graph.problem import Problem
 from gdlbook.own_graph.report import Homophily, Report
+from gdlbook.own_graph.trials import Trial
 from gdlbook.own_graph.writing import node_labels
 from gdlbook.table_rows import current_table
 from gdlbook.training import must_finish, progress_bar, seeded
@@ -66,6 +68,8 @@ def compare(
     from gdlbook.own_graph.methods import METHODS, caveats, plan  # these load CatBoost
 
     _check(data)
+    if isinstance(data.x, np.ndarray):
+        data = copy.copy(data).update({"x": torch.from_numpy(data.x)})
     scoring = choose_metric(metric, regression=data.y.is_floating_point())
     problem = Problem(data, scoring)
     names, left_out = plan(problem, methods, include)
@@ -118,6 +122,8 @@ def _check(data: Data) -> None:
         raise TypeError(f"expected the result of read_graph, got {type(data).__name__}")
     if data.y is None:
         raise ValueError("there is nothing to predict; pass target= to read_graph")
+    if len(names := getattr(data, "node_names", data.y)) != data.num_nodes:
+        raise ValueError(f"data has {data.num_nodes:,} nodes, but {len(names):,} names or labels")
     for mask in _MASKS:
         labelled(data, mask)
 

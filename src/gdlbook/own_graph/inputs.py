@@ -38,7 +38,7 @@ class Inputs:
             return
         given = source.x if self.from_table and source.x is not None else self.x
         self._given = self.x if _same(given, self.x) else given.detach().clone()
-        self._fitted_table = self.table
+        self._fitted_table, self._columns = self.table, getattr(self.table, "columns", None)
         stored = compact(self.x)
         self._is_sparse = isinstance(stored, SparseMatrix)
         if isinstance(stored, SparseMatrix):  # centring would fill it in
@@ -99,7 +99,8 @@ class Inputs:
             features = node_table(Data(x=features))
         if self._encoder is None:
             raise ValueError("the comparison read data.x, so pass a tensor like it")
-        other.table, other.x = features, self._encoder(features).to(self.device)
+        other.x = self._encoder(features).to(self.device)
+        other.table = features[self._columns]
         return other
 
     def _width(self) -> tuple[int, ...]:

@@ -15,7 +15,8 @@ from gdlbook import propagation
 from gdlbook.bgnn import fit_bgnn, fit_trees
 from gdlbook.own_graph import reruns
 from gdlbook.own_graph.networks import GAT, train_network
-from gdlbook.own_graph.problem import Problem, Rerun, Trial
+from gdlbook.own_graph.problem import Problem
+from gdlbook.own_graph.trials import Rerun, Trial
 from gdlbook.sparse import SparseMatrix
 from gdlbook.spectral import GCN, ChebConv, GCNConv
 from gdlbook.spectral.gcn import Layer

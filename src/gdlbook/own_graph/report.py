@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from gdlbook.own_graph.metrics import Estimate
-from gdlbook.own_graph.problem import FittedModel, Trial
 from gdlbook.own_graph.reading.summary import counted, listed
+from gdlbook.own_graph.trials import FittedModel, Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

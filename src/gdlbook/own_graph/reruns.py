@@ -14,7 +14,8 @@ from torch_geometric.data import Data
 from gdlbook import propagation
 from gdlbook.bgnn import BGNNFit, Booster, network_features
 from gdlbook.graph import Graph
-from gdlbook.own_graph.problem import FittedModel, Problem
+from gdlbook.own_graph.problem import Problem
+from gdlbook.own_graph.trials import FittedModel
 from gdlbook.sparse import Features
 
 if TYPE_CHECKING:
@@ -50,10 +51,10 @@ def sequences_of(p: Problem, k: int) -> Sequences:
 
 
 def _with_labels(p: Problem) -> Data:
-    if p.data.num_nodes != len(p.data.y):
+    if not p.same_nodes:
         raise ValueError(
             f"this model carries the training labels of {len(p.data.y):,} nodes, so it needs those "
-            f"nodes in their order; got {p.data.num_nodes:,}"
+            f"nodes in their order"
         )
     return p.data
 

@@ -18,7 +18,7 @@ from gdlbook.tables import is_numeric
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n"})
 
 _TRUTHS = GAPS | {"true", "false"}
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d\d)*([, '’]\d{3})+(\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥֏৳฿៛₠-⃀]|(?:USD|EUR|GBP|INR|CHF|Rs\.?)(?= ?\d))"
 _UNIT = rf"{_CURRENCY}|[%‰]|[a-zµ°][A-Za-z/²³]{{0,6}}|(?<=\s)[^\W\d][\w/²³]{{0,8}}"
@@ -195,12 +195,12 @@ def _numbers(
 
 
 def _may_be_lists(words: np.ndarray) -> bool:
-    """Whether cells such as 1,2 are made of a few answers, most of which also stand alone."""
+    """Whether cells such as 1,2 are made of a few answers, half of which also stand alone."""
     alone = {word for word in words if "," not in word}
     lists = [word.split(",") for word in words if "," in word]
     parts = {part for answers in lists for part in answers}
     distinct = all(len(set(answers)) == len(answers) for answers in lists)
-    return distinct and len(alone) <= 20 and 2 * len(parts & alone) > len(parts)
+    return distinct and len(alone) <= 20 and 2 * len(parts & alone) >= len(parts)
 
 
 def _parse_dates(words: np.ndarray, form: str) -> pd.DatetimeIndex:
@@ -232,4 +232,11 @@ def _dates(
         if other[filled].notna().all() and (differ := filled & (other != best)).any():
             advice = f"pass date_format={found!r} or date_format={form!r}"
             raise refuse(differ, f"can be read as two different dates; {advice}")
-    return best, found
+    return (_within_a_century(best) if "%y" in found else best), found
+
+
+def _within_a_century(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Cut two-digit years at their widest gap. Python cuts at 69, which puts 55 after 85."""
+    years = np.unique(dates.year.dropna())
+    last = years[np.diff(years, append=years[0] + 100).argmax()]
+    return dates.where(dates.year <= last, dates - pd.DateOffset(years=100))

@@ -53,13 +53,11 @@ def find_end_columns(edges: Sheet, given: EdgeColumns) -> list[str]:
     if len(columns) < 2:
         raise edges.lacks("needs two columns, for the two ends of an edge")
     if not edges.has_header:
-        if len(columns) <= 4 or _hold_nodes(edges, columns[:2]):
-            return columns[:2]
-        raise edges.lacks(
-            "has many columns; if the first two hold the ends, pass edge_columns=(0, 1)"
-        )
+        return _numbered_ends(edges, columns)
     rest = [c for c in columns if plain(c) not in (*ROW_NUMBERS, *WEIGHT_NAMES, "type")]
     pairs = pairs or end_pairs(rest[:3], sure=False)
+    if not pairs and len(rest) > 2 and plain(rest[0]) == "id":
+        rest = rest[1:]  # the edges' own ids
     if not pairs and (len(rest) == 2 or (len(rest) > 2 and _hold_nodes(edges, rest[:2]))):
         pairs = [(rest[0], rest[1])]
     if len(pairs) != 1:
@@ -70,6 +68,31 @@ def find_end_columns(edges: Sheet, given: EdgeColumns) -> list[str]:
         )
     edges.note("edges from {!r} to {!r}".format(*pairs[0]))
     return list(pairs[0])
+
+
+def _numbered_ends(edges: Sheet, columns: list[str]) -> list[str]:
+    """Without a header, the first two columns, unless the cells speak for another pair."""
+    if len(columns) == 2:
+        return columns
+    cells = [node_keys(edges.cells[column]) for column in columns[:3]]
+    first, second, third = map(set, cells)
+    is_text = [any(map(str.isalpha, "".join(list(names)[:9]))) for names in (second, third)]
+    if all(is_text) and not first & second and first & third:
+        edges.note("edges from the first column to the third")  # subject, relation, object
+        return [columns[0], columns[2]]
+    row_numbers = cells[0].tolist() == list(map(str, range(len(cells[0]))))
+    if row_numbers and 2 * len(second & third) > len(second):
+        others = "(1, 2)"
+    elif all(is_text) and not first & second and len(second) < len(third):
+        others = "(0, 2)"
+    elif len(columns) > 4 and not _hold_nodes(edges, columns[:2]):
+        others = "(2, 3)"
+    else:
+        return columns[:2]
+    raise ValueError(
+        f"{edges.name} has no header, and its first two columns may not be the ends of an edge. "
+        f"Pass their numbers, from 0, such as edge_columns={others} or edge_columns=(0, 1)"
+    )
 
 
 def _hold_nodes(edges: Sheet, columns: list[str]) -> bool:
@@ -92,17 +115,27 @@ def _refuse_other_layouts(edges: Sheet) -> None:
         edges.has_header and width == rows + 1 and list(node_keys(cells.iloc[:, 0])) == [*labels]
     )
     square = False
-    if rows - width in (0, 1):  # with one more row if numbers name the columns
+    # Numbers that name the columns pass for one more row.
+    if rows == width or (rows == width + 1 and not edges.has_header):
         corner = cells.iloc[rows - width :].iloc[:50, :50].apply(pd.to_numeric, errors="coerce")
         values = corner.to_numpy(float)
         # A few weighted edges may also make a square.
-        telling = width > 4 or np.isin(values, (0, 1)).all() or (values == values.T).all()
+        telling = width > 4 or np.isin(values, (0, 1)).all() or not values.diagonal().any()
         square = telling and not np.isnan(values).any()
     if named or square:
+        header = "0" if edges.has_header or rows > width else "None"
+        load = "index_col=0" if named else f"header={header}"
         raise ValueError(
-            f"{edges.name} looks like an adjacency matrix, not a list of edges. Load it with "
-            f"pandas, and pass networkx.from_pandas_adjacency(matrix) if its rows have names, or "
-            f"else networkx.from_numpy_array(matrix.to_numpy())"
+            f"{edges.name} looks like an adjacency matrix, not a list of edges. Load it as m = "
+            f"pandas.read_csv(path, {load}), with its separator, and pass "
+            f"networkx.from_pandas_adjacency(m.set_axis(m.index, axis=1))"
+            f", with create_using=networkx.DiGraph if it is directed"
+        )
+    lying = not edges.has_header and rows <= 3 and width > 4
+    if lying and cells.map(str).map(str.isdigit).all(axis=None):
+        raise ValueError(
+            f"{edges.name} has {rows} rows of {width:,} numbers. If each column is an edge, as in "
+            f"an edge_index, load it with pandas and pass the transposed table"
         )
     if not edges.has_header and is_blank(cells.iloc[:, -1]).any():
         raise ValueError(

@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 
 import pandas as pd
@@ -19,6 +19,7 @@ HeaderTest = Callable[[list[str]], bool]
 # A tie goes to the earlier, since a comma is the likeliest to occur inside a cell.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SAMPLE_LINES = 200
+DECLARED_BIPARTITE = "its first line says that it is bipartite"
 # A space must follow the mark, because #python is a good name for a node.
 _OPENING_COMMENT = re.compile(r"[#%]+( .*)?|\s*")
 _COMMENT = re.compile(r"\n#+(?: .*)?(?=\n|\Z)")
@@ -27,11 +28,11 @@ _COMMENT = re.compile(r"\n#+(?: .*)?(?=\n|\Z)")
 def read_delimited(text: str, name: str, is_header: HeaderTest, separator: str | None) -> Sheet:
     """Return every cell as text, in rows that are numbered from 1. Comments become empty rows."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = (line.rstrip("\n") for line in io.StringIO(text))
-    opening = list(takewhile(_OPENING_COMMENT.fullmatch, lines))
-    body, comments = _without_comments(text[sum(len(line) + 1 for line in opening) :])
+    opening = list(takewhile(_OPENING_COMMENT.fullmatch, _lines(text)))
+    rest = text[sum(len(line) + 1 for line in opening) :]
+    body, comments = _without_comments(rest, lambda line: False)
     remarks = [line for line in opening if line.strip()]
-    sample = list(islice(filter(None, map(_bare, io.StringIO(body))), _SAMPLE_LINES))
+    sample = list(islice((line for line in _lines(body) if line.strip("\t ,;|")), _SAMPLE_LINES))
     if not sample:
         raise ValueError(f"{name} is empty")
 
@@ -41,40 +42,49 @@ def read_delimited(text: str, name: str, is_header: HeaderTest, separator: str |
         raise ValueError(f"separator must be one character, such as ';' or ' ', got {separator!r}")
     rows = _split(sample, chosen)
     # SNAP and NumPy write the header as the last comment.
-    header = remarks[-1].lstrip("#% ") if remarks else ""
+    header = re.sub(r"^[#%]+ *+(?!of )", "", remarks[-1]) if remarks else ""
     (names,) = _split([header], chosen)
     above = "\n" * len(opening)
     if len(names) == len(rows[-1]) and is_header(names) and not any(map(is_header, rows[:20])):
         above, remarks = above[1:] + header + "\n", remarks[:-1]
 
+    usual = _usual_width(rows)[1]
+    if comments and chosen != " " and usual > 1:
+        # A line with a cell for each column may be a row, as "# 12 Main St" is.
+        body, comments = _without_comments(
+            rest, lambda line: len(_split([line], chosen)[0]) == usual
+        )
     for line in sample[: next((i for i, row in enumerate(rows[:20]) if is_header(row)), 0)]:
         if line.count('"') % 2:  # a title's open quote must not swallow the header
             body = body.replace(line, line.replace('"', ""), 1)
-    literal = _has_stray_quotes(body, name, chosen, _usual_width(rows)[1], len(opening))
+    literal = _has_stray_quotes(body, name, chosen, usual, len(opening))
     width = max(map(len, rows))
     sheet = Sheet(_parse(above + body, name, chosen, width, literal), name, True, chosen)
     if separator is None and chosen != ",":
         sheet.note(f"separated by {_SEPARATORS.get(chosen, 'spaces')}")
     if comments + len(remarks):
         sheet.note(f"skipped {counted(comments + len(remarks), 'comment')}")
+    if text.startswith("% bip "):  # as in the KONECT collection
+        sheet.note(DECLARED_BIPARTITE)
     if literal:
         sheet.note("quotes taken as part of the text")
     return sheet
 
 
-def _bare(line: str) -> str:
-    return line.rstrip("\n") if line.strip("\n\t ,;|") else ""
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer("^.*", text, re.MULTILINE))
 
 
-def _without_comments(text: str) -> tuple[str, int]:
+def _without_comments(text: str, is_row: Callable[[str], bool]) -> tuple[str, int]:
     """Empty each comment line, except inside a quoted cell. Also return how many there were."""
     parts, inside, count, done = [], False, 0, 0
     for comment in _COMMENT.finditer(text):
         parts.append(text[done : comment.start()])
         inside ^= bool(parts[-1].count('"') % 2)
-        done = comment.start() if inside else comment.end()
-        parts.append("" if inside else "\n")
-        count += not inside
+        kept = inside or is_row(comment[0][1:])
+        done = comment.start() if kept else comment.end()
+        parts.append("" if kept else "\n")
+        count += not kept
     return "".join([*parts, text[done:]]), count
 
 

@@ -54,6 +54,11 @@ def read_edges(
     data = Data(edge_index=graph.edge_index, num_nodes=num_nodes)
     if weights is not None:
         data.edge_weight = graph.edge_weight.float()
+    is_source, is_target = (np.bincount(side, minlength=num_nodes) > 0 for side in ends)
+    if not (is_source & is_target).any() and min(is_source.sum(), is_target.sum()) > 1:
+        # An isolated node sides with the node before it.
+        linked = np.maximum.accumulate(np.arange(num_nodes) * (is_source | is_target))
+        data.side = torch.from_numpy(is_target[linked])
     ignored = [c for c in sheet.cells if c and c not in (*columns, weighted_by, directed_by)]
     return data, describe_edges(data, ends.shape[1], bool(directed), ignored)
 

@@ -17,6 +17,7 @@ from pandas.io.common import get_handle
 
 from gdlbook.own_graph.reading.delimited import HeaderTest, read_delimited
 from gdlbook.own_graph.reading.sheets import Sheet, from_frame
+from gdlbook.own_graph.reading.summary import listed
 
 T = TypeVar("T")
 
@@ -46,6 +47,9 @@ def read_file(
     ``role`` is ``"node"`` or ``"edge"``, and picks among the sheets of a workbook.
     """
     suffix = Path(path.stem if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    if suffix in _PARQUET and path.is_dir():  # as Spark writes it
+        frame = _attempt(path, "read as Parquet", partial(pd.read_parquet, path))
+        return from_frame(frame, path.name)
     path.open("rb").close()  # a missing or locked file raises its own, familiar error
     raw = _attempt(path, "unpacked", partial(_unpack, path))
     if suffix in _GRAPHS:
@@ -108,9 +112,14 @@ def _worksheet(book: pd.ExcelFile, name: str, role: str) -> Sheet:
     words = {"edge": "edge|link|relation|connection", "node": "node|vert|element"}[role]
     with book:
         titles = book.sheet_names
-        title = next((t for t in titles if re.search(words, t, re.IGNORECASE)), titles[0])
+        title, *more = [t for t in titles if re.search(words, t, re.IGNORECASE)] or titles[:1]
+        if more:
+            raise ValueError(
+                f"{name} has the sheets {listed([title, *more])}; choose or join them with "
+                f"pandas.read_excel, and pass the DataFrame"
+            )
         cells = pd.read_excel(book, title, header=None, dtype=object, na_filter=False)
     sheet = Sheet(cells.set_axis(cells.index + 1), name, is_grid=True)
     if len(titles) > 1:
-        sheet.note(f"sheet {title!r}")
+        sheet.note(f"sheet {title!r}, of {len(titles)}")
     return sheet

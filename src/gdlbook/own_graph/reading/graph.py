@@ -39,7 +39,7 @@ def read_graph(
     directed: bool | None = None,
     bipartite: bool | None = None,
     unknown_nodes: UnknownNodes = "error",
-    unknown_labels: Sequence[object] = (),
+    unknown_labels: object = (),
     rare_classes: RareClasses = "error",
     split: str | Literal[False] | None = None,
     train: float = 0.6,
@@ -113,6 +113,7 @@ def read_graph(
         :class:`~gdlbook.tables.TableEncoder` fitted on the training rows; with no features, both
         are one column of ones. ``y`` holds positions in ``class_names`` (-1 if blank) or values
         (NaN). It also has ``edge_index``, any ``edge_weight``, the three masks and ``summary``.
+        If no node is both a source and a target, ``side`` marks the targets' side.
 
     Examples
     --------
@@ -201,10 +202,10 @@ def read_graph(
         if target in chosen:
             raise ValueError(f"the target {target!r} cannot also be a feature")
     typed, remarks = read_features(table, chosen, as_written, spelling, may_drop=features is None)
+    x = torch.ones(len(names), 1, device="cpu")
     if typed.shape[1]:
-        attach_table(data, typed, encode_table(typed, getattr(data, "train_mask", None)))
-    else:
-        attach_table(data, typed.assign(constant=1.0), torch.ones(len(names), 1, device="cpu"))
+        x = encode_table(typed, getattr(data, "train_mask", None))
+    data = attach_table(data, typed if typed.shape[1] else typed.assign(constant=1.0), x)
 
     lines = [("Graph", about_edges), ("Features", summary.describe_features(typed, remarks))]
     guesses = [("Guessed", summary.describe_guesses(s)) for s in (source, table) if s.guesses]

@@ -65,6 +65,8 @@ class _Top:
     def named(self, is_header: HeaderTest) -> int | None:
         """The widest row that passes the test. A narrower one is a title."""
         rows = [i for i, row in enumerate(self.rows[: _MOST_TITLE_ROWS + 1]) if is_header(row)]
+        if self.grid.separator == " ":  # every title is wide then, and "from A to B" would pass
+            rows = [i for i in rows if self.spans[i] <= max(self.spans[i + 1 :], default=np.inf)]
         return max(rows, key=self.spans.__getitem__, default=None)
 
     def table(self, row: int, *, has_header: bool) -> Sheet:
@@ -165,6 +167,16 @@ class _EdgeTop(_Top):
 
     def is_header(self, row: int) -> bool:
         """Whether the table's first row names its columns."""
+        # pandas numbers the columns of a DataFrame that has no names.
+        numbered = self.rows[row] == list(map(str, range(self.usual_span)))
+        doubtful = numbered and self.grid.separator in (",", None) and self._alone[row]
+        if (
+            doubtful
+            and self._later(row)
+            and self._looks_usual(row)
+            and not self._in_node_table(row)
+        ):
+            raise self._ask(row)
         if self.is_edge(row) or sum(map(bool, self.rows[row])) < min(2, self.usual_span):
             return False
         if self.nodes is not None or self._has_nouns(row):
@@ -176,7 +188,11 @@ class _EdgeTop(_Top):
         others = self._alone[row + 1 :]
         if not self._looks_usual(row) or (len(others) >= 20 and not others.any()):
             return True
-        raise ValueError(
+        raise self._ask(row)
+
+    def _ask(self, row: int) -> ValueError:
+        ends = self.rows[row][:2]
+        return ValueError(
             f"{self.grid.at(row)}: {ends[0]!r} and {ends[-1]!r} may name the columns, or two "
             f"nodes; pass header=True or header=False"
         )
@@ -197,8 +213,11 @@ def _without_repeats(sheet: Sheet, names: list[str]) -> Sheet:
 
     header, cells = folded(list(names)), sheet.cells
     first = next(i for i, name in enumerate(header) if name)
-    codes, words = distinct_text(cells.iloc[:, first])
-    suspects = np.flatnonzero(pd.Index(folded(list(words))).isin(set(header) - {""})[codes])
+    cases = {case(n) for n in names if n for case in (str, str.lower, str.upper, str.title)}
+    forms = [
+        form.format(name) for name in cases for form in ("{}", "{} ", "\ufeff{}", '\ufeff"{}"')
+    ]
+    suspects = np.flatnonzero(cells.iloc[:, first].isin(forms))
     rows = {
         i: folded(row) for i, row in zip(suspects, cells.iloc[suspects].to_numpy(), strict=True)
     }

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from gdlbook.own_graph.reading.cells import GAPS, Spelling, as_names, typed_column
 from gdlbook.own_graph.reading.names import node_keys
@@ -32,13 +33,13 @@ def read_target(
     spelling: Spelling,
     *,
     as_written: bool,
-    unknown_labels: Sequence[object],
+    unknown_labels: Any,
 ) -> tuple[np.ndarray, list[str] | None]:
     """Return class numbers (-1 if blank) and class names, or else values (NaN) and ``None``."""
     if task not in (None, "classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', got {task!r}")
-    if len(unknown_labels):
-        sheet = _blanked(sheet, column, unknown_labels)
+    if given := list(unknown_labels) if is_list_like(unknown_labels) else [unknown_labels]:
+        sheet = _blanked(sheet, column, given)
     if task == "regression" or not (task or as_written):
         remedy = "" if task else ", or pass task='classification'"
         if task and sheet.holds_names(column):  # which may be numbers
@@ -67,7 +68,7 @@ def read_target(
 
 
 def _blanked(sheet: Sheet, column: str, labels: Sequence[object]) -> Sheet:
-    given = node_keys(pd.Series([labels] if isinstance(labels, str) else labels, dtype=object))
+    given = node_keys(pd.Series(labels, dtype=object))
     unknown = pd.Series(node_keys(sheet.cells[column])).isin(given).to_numpy()
     return replace(sheet, cells=sheet.cells[column].mask(unknown).to_frame())
 

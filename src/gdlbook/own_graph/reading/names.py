@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from gdlbook.own_graph.reading.delimited import DECLARED_BIPARTITE
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
 from gdlbook.own_graph.reading.summary import counted
 from gdlbook.own_graph.reading.vocabulary import ACTORS, ROLES, THINGS, end_pairs, noun
@@ -16,9 +17,12 @@ from gdlbook.own_graph.reading.vocabulary import ACTORS, ROLES, THINGS, end_pair
 UnknownNodes = Literal["error", "add", "drop"]
 
 # How pandas, R and NumPy write a whole number once it has been a float.
-_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})\.0+|-?\d(\.\d+)?[eE]\+(0\d|1[0-4])")
-_MAYBE_FLOAT = re.compile(r"\.0+\n|[eE]\+")
-_GAP_WORDS = ("NA", "N/A", "NaN", "nan", "NULL", "null", "None", "none", "\\N", "-1")
+_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0+|,0)|-?\d(\.\d+)?[eE]\+(0\d|1[0-4])")
+_MAYBE_FLOAT = re.compile(r"\.0+\n|,0\n|[eE]\+")
+# The second kind are also good names, so they are suspect only among numbers.
+_GAP_WORDS, _GAPS_AMONG_NUMBERS = {"NULL", "null", "NaN", "nan", "N/A", "\\N"}, {"NA", "None", "-1"}
+# How a comment, a rule under a header, a footer or a second header begins.
+_NOT_A_NAME = re.compile(r"#.*|[-+=:| ]{3,}|(grand )?totals?:?|\(\d+ rows.*|from|source|src", re.I)
 
 
 def spelt_alike(words: np.ndarray) -> np.ndarray:
@@ -29,7 +33,8 @@ def spelt_alike(words: np.ndarray) -> np.ndarray:
     """
 
     def whole(word: str) -> str:
-        return str(int(float(word))) if _FLOAT.fullmatch(word) and float(word) % 1 == 0 else word
+        number = float(word.replace(",", ".")) if _FLOAT.fullmatch(word) else 0.5
+        return str(int(number)) if number.is_integer() else word
 
     if not _MAYBE_FLOAT.search("\n".join([*words, ""])):
         return words
@@ -71,19 +76,35 @@ class Mentions:
         """The distinct names, as they are matched."""
         return pd.Index(spelt_alike(self.words[self.words != ""]), dtype=object)
 
-    def possible_comments(self) -> np.ndarray:
-        """The rows that start with # and share no name with another, unless hashtags are common."""
-        marked = np.fromiter((word.startswith("#") for word in self.words), bool, len(self.words))
-        if not (self.sheet.separator and marked.any()):
-            return np.zeros(self.codes.shape[1], bool)
-        once = (np.bincount(self.codes.ravel()) == 1) | (self.words == "")
-        rows = marked[self.codes[0]] & once[self.codes].all(0)
-        return rows & (rows.sum() == marked.sum() and 2 * rows.sum() <= len(rows))
+    def doubtful(self) -> np.ndarray:
+        """Which words may be no nodes: words for a gap, and those of a comment or a footer."""
+        words, size = self.words, len(self.words)
+        if not (self.sheet.is_grid and size):
+            return np.zeros(size, bool)
+        left, right = (np.bincount(side, minlength=size) for side in self.codes)
+        listed = pd.Index(words, dtype=object)
+        gaps, others = listed.isin(_GAP_WORDS), listed.isin(_GAPS_AMONG_NUMBERS)
+        if others.any() and all(map(str.isdigit, spelt_alike(words[~others & (words != "")]))):
+            gaps |= others
+        doubtful = gaps & ((left == 0) | (right == 0))
+        marked = np.zeros(size, bool)
+        marked[right == 0] = [bool(_NOT_A_NAME.fullmatch(word)) for word in words[right == 0]]
+        once = (left + right == 1) | (words == "")
+        comment = np.zeros(size, bool)
+        comment[marked] = [word.startswith("# ") for word in words[marked]]
+        first, second = self.codes
+        rows = comment[first] | (marked[first] & once[first] & once[second])
+        rows |= (first == second) & listed.str.startswith("---")[first]
+        if 2 * rows.sum() <= len(rows):  # otherwise they are hashtags
+            elsewhere = np.bincount(self.codes[:, ~rows].ravel(), minlength=size) > 0
+            doubtful |= ~elsewhere
+        return doubtful
 
     def shares_names_between_kinds(self, bipartite: bool | None, has_table: bool) -> bool:
         """Whether the columns hold two kinds of node, and some name stands for one of each."""
         if bipartite is False or (bipartite is None and self._is_one_kind()):
             return False
+        bipartite = bipartite or DECLARED_BIPARTITE in self.sheet.guesses
         keys = spelt_alike(self.words)
         left, right = (set(keys[np.unique(side)]) for side in self.codes)
         if not (shared := left & right - {""}):
@@ -105,13 +126,20 @@ class Mentions:
     def _is_one_kind(self) -> bool:
         first, second = map(noun, self.columns)
         paired = any(end_pairs(self.columns, sure=sure) for sure in (True, False))
-        related = first in second or second in first or bool({first, second} & ROLES)
-        return paired or related or not self.sheet.has_header
+        role = {first, second} & ROLES and not {first, second} & THINGS
+        related = first in second or second in first or bool(role)
+        declared = DECLARED_BIPARTITE in self.sheet.guesses
+        return not declared and (paired or related or not self.sheet.has_header)
+
+    @property
+    def kinds(self) -> list[str]:
+        """What to call the nodes of each column."""
+        return self.columns if self.sheet.has_header else ["left", "right"]
 
     def by_kind(self) -> Mentions:
         """Put the column's name in front of each node's, and list one kind before the other."""
         sides = [pd.factorize(spelt_alike(self.words)[side]) for side in self.codes]
-        words = [of_kind(c, names) for c, (_, names) in zip(self.columns, sides, strict=True)]
+        words = [of_kind(k, names) for k, (_, names) in zip(self.kinds, sides, strict=True)]
         again, distinct = pd.factorize(np.concatenate(words))
         codes = again[np.stack([sides[0][0], sides[1][0] + len(words[0])])]
         self.sheet.note("two kinds of node", *self.columns)
@@ -139,8 +167,8 @@ def node_names(nodes: Sheet, ids: pd.Series) -> pd.Index:
 
 
 def own_names(mentions: Mentions) -> pd.Index:
-    """Without a node table, the nodes are those that the edges mention, outside comments."""
-    words = np.delete(mentions.words, mentions.codes[:, mentions.possible_comments()].ravel())
+    """Without a node table, the nodes are those that the edges mention beyond doubt."""
+    words = mentions.words[~mentions.doubtful()]
     words = pd.Index(words[words != ""], dtype=object)
     keys, note = pd.Index(spelt_alike(words.to_numpy()), dtype=object), mentions.sheet.note
     whole = all(map(str.isdigit, keys))  # among versions, 1.0 stays as it is beside 1.5
@@ -151,7 +179,7 @@ def own_names(mentions: Mentions) -> pd.Index:
     if loose.has_duplicates:
         first, second, *_ = names[loose == loose[loose.duplicated()][0]]
         note(f"{first!r} and {second!r} are different nodes")
-    for word in names[names.isin(_GAP_WORDS)]:
+    for word in names[names.isin(_GAP_WORDS | _GAPS_AMONG_NUMBERS)]:
         note(f"{word!r} is the name of a node")
     return names
 
@@ -187,10 +215,10 @@ def _unknown_node(mentions: Mentions, names: pd.Index, ends: np.ndarray, hint: s
             f"{mentions.sheet.at(row)} has no node in column {column!r}. If such a row is no edge, "
             f"as for the root of a tree, pass unknown_nodes='drop'"
         )
-    if mentions.possible_comments()[row]:
+    if mentions.doubtful()[mentions.codes[side, row]]:
         return ValueError(
-            f"{mentions.sheet.at(row)} starts with {name!r}. If it is a comment, pass "
-            f"unknown_nodes='drop'; if it is an edge, pass unknown_nodes='add'"
+            f"{mentions.sheet.at(row)}: {name!r} may be a gap, a comment, a header or a footer. If "
+            f"so, pass unknown_nodes='drop'; if it is a node, pass unknown_nodes='add'"
         )
     alike = names[names.map(_loosely) == _loosely(name)]
     close = f" (it has {alike[0]!r}, but ids must match exactly)" if len(alike) else ""

@@ -63,7 +63,7 @@ def _one_kind_described(
     mentions: Mentions, nodes: Sheet, names: pd.Index, id_column: str
 ) -> tuple[Mentions, pd.Index]:
     """The table describes one kind of node. The other kind's names are added to it."""
-    kinds = mentions.columns
+    kinds = mentions.kinds
     if (side := next((i for i in (0, 1) if noun(kinds[i]) == noun(id_column)), None)) is None:
         raise ValueError(
             f"{mentions.sheet.name} uses the same names in {kinds[0]!r} and {kinds[1]!r}. If a "
@@ -77,7 +77,10 @@ def _one_kind_described(
 
 
 def _refuse_footer(nodes: Sheet, names: pd.Index, ends: np.ndarray) -> None:
-    """A last row that no edge mentions may be no node at all."""
+    """A comment or a last row that no edge mentions may be no node at all."""
+    for row, name in enumerate(names[: len(nodes.cells)] if nodes.separator else []):
+        if name.startswith("# ") and row not in ends:
+            raise ValueError(f"{nodes.at(row)} looks like a comment; delete or rename it")
     last = len(nodes.cells) - 1
     if last in ends:
         return

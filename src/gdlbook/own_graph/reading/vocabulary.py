@@ -11,7 +11,7 @@ ROW_NUMBERS = ("", "unnamed0", "index", "level0")
 _SURE_ENDS = """source/target from/to src/dst src/dest src/tgt src/trg source/destination
     source/dest"""
 _DOUBTFUL_ENDS = """start/end origin/destination origin/dest head/tail sender/receiver
-    sender/recipient citing/cited follower/followee child/parent id/parent id/parentid u/v
+    sender/recipient citing/cited caller/callee follower/followee child/parent id/parent id/parentid u/v
     1/2 0/1 a/b"""
 _ID_AFFIXES = ("", "id", "node", "nodeid", "idnode")
 
@@ -19,10 +19,11 @@ _ID_AFFIXES = ("", "id", "node", "nodeid", "idnode")
 _ACTORS = """user customer client buyer shopper member person people author actor student patient
     reviewer reader listener viewer voter player employee account"""
 _THINGS = """item movie film product book song track artist album game course event club group tag
-    venue business restaurant shop store merchant ad paper article drug disease company project"""
+    venue business restaurant shop store merchant ad paper article drug disease company project
+    protein gene word page city airport"""
 _ROLES = """friend follower followee following followed parent child manager boss neighbour neighbor
     contact partner caller callee ego alter node id vertex name source target from to start end
-    first second left right row col column protein gene word page city airport a b i j u v x y"""
+    first second left right row col column a b i j u v x y"""
 ACTORS, THINGS, ROLES = (frozenset(words.split()) for words in (_ACTORS, _THINGS, _ROLES))
 NODE_NOUNS = ACTORS | THINGS | ROLES
 
