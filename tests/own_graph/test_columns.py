@@ -134,3 +134,10 @@ def test_ids_in_a_numbered_index():
     table = pd.DataFrame({"size": [0.5, 0.5]}, index=[7, 3])
     data = read_graph(pd.DataFrame([[3, 7]]), table, directed=True, verbose=False)
     assert (data.node_names, data.edge_index.tolist()) == (["7", "3"], [[1], [0]])
+
+
+def test_masks_are_no_features_under_any_split():
+    masks = {"train_mask": [1] * 16 + [0] * 4, "test_mask": [0] * 16 + [1] * 4}
+    for split in "day", "train_mask":
+        data = read({"y": list("ab") * 10, "day": range(20)} | masks, target="y", split=split)
+        assert (parts(data)[-4:], set(data.table) & set(masks)) == ([2] * 4, set())

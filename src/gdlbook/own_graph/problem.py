@@ -126,4 +126,4 @@ class Problem:
 def _reordered(x: Tensor | None, before: Tensor | None) -> bool:
     if x is None or before is None or torch.equal(x, before):
         return False
-    return torch.equal(x.sort(0).values, before.sort(0).values)
+    return torch.equal(x.unique(dim=0), before.unique(dim=0))

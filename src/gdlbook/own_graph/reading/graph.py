@@ -12,12 +12,13 @@ from torch_geometric.data import Data
 
 from gdlbook.own_graph.reading import sources, summary
 from gdlbook.own_graph.reading.cells import Spelling
-from gdlbook.own_graph.reading.columns import EdgeColumns, find_end_columns
 from gdlbook.own_graph.reading.edges import WeightColumn, read_edges
+from gdlbook.own_graph.reading.ends import EdgeColumns, find_end_columns
 from gdlbook.own_graph.reading.features import read_features
 from gdlbook.own_graph.reading.labels import TaskName, read_target
-from gdlbook.own_graph.reading.names import Mentions, UnknownNodes
+from gdlbook.own_graph.reading.names import Mentions
 from gdlbook.own_graph.reading.nodes import join_nodes
+from gdlbook.own_graph.reading.numbering import UnknownNodes
 from gdlbook.own_graph.reading.sheets import Sheet
 from gdlbook.own_graph.reading.sources import Source
 from gdlbook.own_graph.reading.splits import PARTS, RareClasses, find_split, split_nodes
@@ -194,7 +195,7 @@ def read_graph(
             ("Target", summary.describe_target(target, y, classes)),
             ("Split", f"{sizes}; {how}"),
         ]
-        used |= {target, *split_by}
+        used |= {target, *split_by, *find_split(table, None, target)}
 
     chosen = [column for column in table.cells if column and column not in used]
     if features is not None:

@@ -7,16 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gdlbook.own_graph.reading.columns import find_ids, matching_column
-from gdlbook.own_graph.reading.names import (
-    Mentions,
-    UnknownNodes,
-    node_names,
-    number_ends,
-    of_kind,
-    own_names,
-    spelt_alike,
-)
+from gdlbook.own_graph.reading.ids import find_ids, matching_column
+from gdlbook.own_graph.reading.names import Mentions, of_kind, spelt_alike
+from gdlbook.own_graph.reading.numbering import UnknownNodes, node_names, number_ends, own_names
 from gdlbook.own_graph.reading.sheets import Sheet, is_blank
 from gdlbook.own_graph.reading.vocabulary import noun
 

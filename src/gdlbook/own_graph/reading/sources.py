@@ -11,10 +11,11 @@ from typing import TypeAlias
 import networkx as nx
 import pandas as pd
 
-from gdlbook.own_graph.reading.columns import EdgeColumns, names_edges, names_nodes
 from gdlbook.own_graph.reading.delimited import HeaderTest
+from gdlbook.own_graph.reading.ends import EdgeColumns, names_edges
 from gdlbook.own_graph.reading.files import read_file
 from gdlbook.own_graph.reading.headers import edge_table, node_table
+from gdlbook.own_graph.reading.ids import names_nodes
 from gdlbook.own_graph.reading.sheets import Sheet, from_frame
 from gdlbook.own_graph.reading.vocabulary import WEIGHT_NAMES, plain
 

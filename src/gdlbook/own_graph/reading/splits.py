@@ -28,7 +28,8 @@ def find_split(sheet: Sheet, given: str | None, target: str) -> list[str]:
     if given is not None:
         if (column := sheet.column(given, "split")) == target:
             raise ValueError(f"column {target!r} cannot be both the target and the split")
-        return [column]
+        masks = find_split(sheet, None, target)
+        return masks if column in masks else [column]
     if found := [column for column in sheet.find(["split"]) if column != target]:
         return found[:1]
 

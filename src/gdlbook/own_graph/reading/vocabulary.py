@@ -11,8 +11,8 @@ ROW_NUMBERS = ("", "unnamed0", "index", "level0")
 _SURE_ENDS = """source/target from/to src/dst src/dest src/tgt src/trg source/destination
     source/dest"""
 _DOUBTFUL_ENDS = """start/end origin/destination origin/dest head/tail sender/receiver
-    sender/recipient citing/cited caller/callee follower/followee child/parent id/parent id/parentid u/v
-    1/2 0/1 a/b"""
+    sender/recipient citing/cited caller/callee follower/followee child/parent id/parent
+    id/parentid u/v 1/2 0/1 a/b"""
 _ID_AFFIXES = ("", "id", "node", "nodeid", "idnode")
 
 # An edge from an actor to a thing joins two kinds of node. A role is played by any node.

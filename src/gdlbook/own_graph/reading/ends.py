@@ -1,4 +1,4 @@
-"""Decide which columns hold an edge's two ends, and which holds the nodes' ids."""
+"""Decide which columns of the edge table hold an edge's two ends."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gdlbook.own_graph.reading.names import may_be_ids, node_keys, spelt_alike
+from gdlbook.own_graph.reading.names import node_keys, spelt_alike
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text, is_blank
 from gdlbook.own_graph.reading.vocabulary import (
-    ID_NAMES,
     NODE_NOUNS,
     ROW_NUMBERS,
     WEIGHT_NAMES,
@@ -22,8 +21,6 @@ from gdlbook.own_graph.reading.vocabulary import (
 
 EdgeColumns = Sequence[str | int] | None
 
-_MOST_ID_CANDIDATES = 20
-
 
 def names_edges(row: list[str], given: EdgeColumns) -> bool:
     """Whether a row names the columns that an edge table needs."""
@@ -31,12 +28,6 @@ def names_edges(row: list[str], given: EdgeColumns) -> bool:
     if given is not None and not isinstance(given, str):
         return all(isinstance(name, str) and name.strip().casefold() in cells for name in given)
     return bool(end_pairs(row, sure=True)) or {"u", "v"} <= cells
-
-
-def names_nodes(row: list[str], given: Sequence[object]) -> bool:
-    """Whether a row names the ids, or one of the ``given`` columns."""
-    wanted = {plain(name) for name in given if isinstance(name, str) and not name.isdigit()}
-    return bool((wanted - {""}).union(*ID_NAMES) & set(map(plain, row)))
 
 
 def find_end_columns(edges: Sheet, given: EdgeColumns) -> list[str]:
@@ -76,7 +67,7 @@ def _numbered_ends(edges: Sheet, columns: list[str]) -> list[str]:
         return columns
     cells = [node_keys(edges.cells[column]) for column in columns[:3]]
     first, second, third = map(set, cells)
-    is_text = [any(map(str.isalpha, "".join(list(names)[:9]))) for names in (second, third)]
+    is_text = [any(map(str.isalpha, "".join(column[:9]))) for column in cells[1:]]
     if all(is_text) and not first & second and first & third:
         edges.note("edges from the first column to the third")  # subject, relation, object
         return [columns[0], columns[2]]
@@ -143,48 +134,3 @@ def _refuse_other_layouts(edges: Sheet) -> None:
             f"neighbours, pass networkx.read_adjlist(path); if each is one edge, pass "
             f"the numbers of its ends' columns, such as edge_columns=(0, 1)"
         )
-
-
-def find_ids(nodes: Sheet, given: str | None, mentioned: pd.Index, ends: list[str]) -> pd.Series:
-    """Return the ids: the column that is named so, unless the edges plainly use another.
-
-    ``mentioned`` holds the names that the edges use. A result without a name is no column.
-    """
-    if given is not None:
-        return nodes.cells[nodes.column(given, "id_column")]
-    wanted = (*ID_NAMES, {*map(plain, ends)} - {"", "0", "1"}, ROW_NUMBERS[:2])
-    found = next(filter(None, ([c for c in nodes.cells if plain(c) in w] for w in wanted)), [])
-    usual = nodes.cells[found[0]] if len(found) == 1 else None
-    if not found and not nodes.is_grid and nodes.cells.index.dtype.kind == "O":
-        usual = nodes.cells.index.to_series().rename(None)
-    if usual is not None and _share(usual, mentioned) >= 0.5:
-        if usual.name is not None and plain(str(usual.name)) not in ID_NAMES[0]:
-            nodes.note("ids", str(usual.name))
-        return usual
-    if (better := matching_column(nodes, mentioned, least=0.9)) is not None:
-        nodes.note("ids", better)
-        return nodes.cells[better]
-    if usual is not None:
-        return usual
-    places = pd.Series(range(len(nodes.cells)) if nodes.is_grid else nodes.cells.index)
-    # Without a node 0, the edges may as well count from 1.
-    counts_rows = not found and len(mentioned) > 0 and (not nodes.is_grid or "0" in mentioned)
-    if counts_rows and _share(places, mentioned) == 1:
-        nodes.note("ids are the rows' numbers, from 0" if nodes.is_grid else "ids in the index")
-        return places.rename(None)
-    raise nodes.lacks("does not show which column holds the node ids; pass id_column=")
-
-
-def matching_column(nodes: Sheet, mentioned: pd.Index, *, least: float) -> str | None:
-    """The column of distinct cells that holds most of the ``mentioned`` names, if it has enough."""
-    shares = {}
-    for name, cells in nodes.cells.iloc[:, :_MOST_ID_CANDIDATES].items():
-        if may_be_ids(cells):
-            shares[str(name)] = _share(cells, mentioned)
-    best = max(shares, key=shares.__getitem__, default=None)
-    return best if best is not None and len(mentioned) and shares[best] >= least else None
-
-
-def _share(cells: pd.Series, mentioned: pd.Index) -> float:
-    held = spelt_alike(distinct_text(cells)[1])
-    return float(mentioned.isin(held).mean()) if len(mentioned) else 1.0
