@@ -27,3 +27,8 @@ def test_titles_stay_text():
     draw_matrix(torch.eye(1), axes[2], rows="a", columns="b", title=title)
     figure.draw_without_rendering()  # as mathematics, the title would raise here
     assert [ax.get_title() for ax in axes] == [title] * 3
+
+
+def test_a_title_that_is_set_later_may_be_mathematics():
+    draw_matrix(torch.eye(1), ax := Figure().subplots(), rows="a", columns="b")
+    assert ax.set_title("$M$").get_parse_math()

@@ -40,7 +40,8 @@ def draw_control_flow(graph: nx.DiGraph, ax: Axes, *, title: str = "") -> None:
     nx.draw_networkx_edges(
         graph, pos, ax=ax, style=styles, node_size=220, connectionstyle="arc3,rad=0.15"
     )
-    ax.set_title(title, parse_math=False)
+    if title:
+        ax.set_title(title, parse_math=False)
     ax.set_axis_off()
 
 
@@ -76,4 +77,5 @@ def draw_matrix(
     ax.set_yticks(range(len(values)), rows[: len(values)], parse_math=False)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.set_title(title, parse_math=False)
+    if title:  # the setting would outlast an empty one
+        ax.set_title(title, parse_math=False)

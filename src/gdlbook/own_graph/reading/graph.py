@@ -58,7 +58,7 @@ def read_graph(
     The summary names every guess. Whatever has two readings, such as ``1,234`` or ``01/02/2024``,
     raises a ``ValueError`` that names the cell and the option that settles it. Column names match
     in any letter case. Time and memory are linear in the size of the tables, apart from sorting
-    the edges. :doc:`/files` has the rules.
+    the edges. :doc:`Reading your files </book/files>` has the rules.
 
     Parameters
     ----------
