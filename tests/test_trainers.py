@@ -176,3 +176,8 @@ def test_a_column_in_large_units_does_not_drown_the_others():
     data.x = torch.stack([data.y + 0.1 * torch.randn(300), 1e5 * torch.randn(300)], 1)
     for name in "RP", "GCN", "base":
         assert accuracy(CLASSIFIERS[name](data), data, "test_mask") > 90, name
+
+
+def test_a_gat_with_too_few_outputs_does_not_train():
+    with pytest.raises(IndexError, match="out of bounds"):
+        mp.fit_gat(mp.GAT(16, 2), datasets.block_model(60, classes=4), epochs=1)

@@ -168,13 +168,15 @@ def fit_gat(
     # Of torch's sparse layouts, only COO can select rows.
     features = data.x if data.x.layout == torch.strided else data.x.to_sparse_coo()
 
-    def loss_on(mask: str) -> Callable[[], Tensor]:
+    def loss_on(mask: str, loss: Callable[[Tensor, Tensor], Tensor]) -> Callable[[], Tensor]:
         nodes, y = class_labels(data, mask)
         field = receptive_subgraph(graph, nodes, hops=2)
         x = compact(features.index_select(0, field.nodes))
-        return lambda: accuracy_and_loss(model(x, field.graph)[field.targets], y)[1]
+        return lambda: loss(model(x, field.graph)[field.targets], y)
 
-    training, validation = loss_on("train_mask"), loss_on("val_mask")
+    training = loss_on("train_mask", F.cross_entropy)
+    # Only validation may meet a class that the model lacks.
+    validation = loss_on("val_mask", lambda logits, y: accuracy_and_loss(logits, y)[1])
     optimizer = torch.optim.Adam(
         model.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
