@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.sparse.csgraph import connected_components
 
 import gdlbook
 from gdlbook import Graph, bgnn, datasets, propagation
@@ -212,10 +213,11 @@ def test_the_result_goes_straight_into_every_method(kind, device):
         task="regression" if kind == "values" else None,
         features=[] if kind == "no features" else None,
     ).to(device)
+    _, component = connected_components(Graph.from_data(data).adjacency.to_scipy())
+    reached = np.isin(component, component[data.train_mask.cpu().numpy()])
     for name, method in (FOR_BOTH_TASKS | ({} if kind == "values" else CLASSIFIERS)).items():
         result = method(data)
         assert result.numel() == (60 if kind == "values" else 240), name
-        unreached = name == "label propagation" and kind == "values"
-        assert result.isfinite().float().mean() > 0.7 if unreached else result.isfinite().all(), (
-            name
-        )
+        finite = result.isfinite().reshape(60, -1).all(1).cpu().numpy()
+        unreached = (name, kind) == ("label propagation", "values")
+        assert (finite == reached if unreached else finite).all(), name
