@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gdlbook.graph import inverse_power
-from gdlbook.sparse import Features, SparseMatrix, compact
+from gdlbook.sparse import Features, SparseMatrix, as_features, compact
 
 # A vocabulary has at least this many words.
 MANY_COLUMNS = 100
@@ -31,7 +31,7 @@ def is_constant(x: Features) -> bool:
     >>> is_constant(torch.ones(3, 2)), is_constant(torch.eye(3))
     (True, False)
     """
-    x = compact(x)
+    x = as_features(x)
     if isinstance(x, Tensor):
         return bool((x == x[:1]).all())
     _, columns, values = x.entries()

@@ -66,9 +66,10 @@ def split_edges(
     >>> split.graph, split.val.shape[1], split.test.shape[1]
     (Graph(nodes=20, arcs=34), 1, 2)
     """
-    side = sides(graph, bipartite=bipartite)
+    given = getattr(graph, "side", None)
     graph = Graph.from_data(graph) if isinstance(graph, Data) else graph
     graph.require_undirected("an edge split")
+    side = sides(graph, bipartite=bipartite, given=given)
     edges, weight = each_edge_once(graph)
     total = edges.shape[1]
     sizes = {"val": round(val * total), "test": round(test * total)}

@@ -6,7 +6,6 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional as F
-from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
 
@@ -14,26 +13,25 @@ from gdlbook.graph import Graph
 _TELLING_CYCLES = 5
 
 
-def sides(graph: Graph | Data, *, bipartite: bool | None = None) -> Tensor | None:
+def sides(
+    graph: Graph, *, bipartite: bool | None = None, given: Tensor | None = None
+) -> Tensor | None:
     """Return each node's side of a bipartite graph, as a Boolean, or ``None`` for any other graph.
 
     Every tree can be given two sides, which need not be two kinds of node. So by default a graph
     counts as bipartite if it also has five independent cycles, or numbers one side before the
     other. ``bipartite`` settles the matter. The first node of each component is on side ``False``,
-    and an isolated node sides with the node before it. A ``Data`` may give the answer as its
-    ``side``, as one from ``read_graph`` does.
+    and an isolated node sides with the node before it. ``given`` sides, such as the ``side`` of a
+    ``Data`` from ``read_graph``, are kept if every edge crosses them.
 
     >>> sides(undirected(torch.tensor([[0, 0, 1], [2, 3, 3]]), num_nodes=4))
     tensor([False, False,  True,  True])
     """
     if bipartite is False:
         return None
-    if isinstance(graph, Data):
-        given = getattr(graph, "side", None)
-        fits = isinstance(given, Tensor) and given.dtype == torch.bool
-        if given is not None and fits and (given[graph.edge_index].sum(0) == 1).all():
-            return given
-        graph = Graph.from_data(graph)
+    is_mask = isinstance(given, Tensor) and given.dtype == torch.bool
+    if given is not None and is_mask and (given[graph.edge_index].sum(0) == 1).all():
+        return given
     (i, j), n = each_edge_once(graph)[0].numpy(force=True), graph.num_nodes
     # Give each node two copies, and let edges change copy. Only an odd cycle joins a node's two.
     ends = np.concatenate([i, i + n]), np.concatenate([j + n, j])
@@ -46,11 +44,28 @@ def sides(graph: Graph | Data, *, bipartite: bool | None = None) -> Tensor | Non
             raise ValueError(f"the graph is not bipartite: node {node} can reach an odd cycle")
         return None
     linked = np.bincount(np.concatenate([i, j]), minlength=n) > 0
-    side = (own > twin)[np.maximum.accumulate(np.arange(n) * linked)]
+    side = _for_isolated_too(own > twin, linked)
     cycles, in_order = len(i) - n + count // 2, side.any() and (side[1:] >= side[:-1]).all()
     if bipartite or in_order or cycles >= _TELLING_CYCLES:
         return torch.from_numpy(side).to(graph.device)
     return None
+
+
+def sides_of_arcs(arcs: np.ndarray, num_nodes: int) -> Tensor | None:
+    """Mark the targets of ``(2, count)`` arcs, if they and the sources are two separate groups.
+
+    >>> sides_of_arcs(np.array([[0, 2], [1, 3]]), num_nodes=4)
+    tensor([False,  True, False,  True])
+    """
+    is_source, is_target = (np.bincount(ends, minlength=num_nodes) > 0 for ends in arcs)
+    if (is_source & is_target).any() or min(is_source.sum(), is_target.sum()) < 2:
+        return None
+    return torch.from_numpy(_for_isolated_too(is_target, is_source | is_target))
+
+
+def _for_isolated_too(side: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """An isolated node sides with the node before it."""
+    return side[np.maximum.accumulate(np.arange(len(side)) * linked)]
 
 
 class NonEdges:

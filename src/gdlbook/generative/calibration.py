@@ -89,7 +89,7 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     if not 0 <= share <= 1:
         raise ValueError(f"share must lie in [0, 1], got {share}")
     graph, rng = Graph.from_data(data), np.random.default_rng(seed)
-    edges, non_edges = edges_of(graph), NonEdges(graph, sides(data))
+    edges, non_edges = edges_of(graph), NonEdges(graph, sides(graph, given=data.get("side")))
     count = round(share * edges.shape[1])
     if count > non_edges.count:
         raise ValueError(f"cannot move {count} edges: the graph has {non_edges.count} non-edges")

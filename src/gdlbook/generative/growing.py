@@ -63,13 +63,13 @@ def split_nodes(
     >>> len(split.old), int((split.graph.degree == 0).sum()) >= 30
     (70, True)
     """
-    side = sides(graph)
+    given = getattr(graph, "side", None)
     graph = Graph.from_data(graph) if isinstance(graph, Data) else graph
     if not (val > 0 and test > 0 and val + test < 1):
         raise ValueError(f"val and test must be positive and sum to under 1, got {val} and {test}")
     edges, n, rng = edges_of(graph), graph.num_nodes, np.random.default_rng(seed)
     order = torch.from_numpy(rng.permutation(n)).to(graph.device)
-    ranked = order.argsort()[edges]
+    ranked, side = order.argsort()[edges], sides(graph, given=given)
     arrival, non_edges = ranked.amax(0), _non_edges(ranked, order, side)
     cuts = [0, round((1 - val - test) * n), round((1 - test) * n), n]
     parts = []

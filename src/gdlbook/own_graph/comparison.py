@@ -17,7 +17,6 @@ from gdlbook.own_graph.problem import Problem
 from gdlbook.own_graph.report import Homophily, Report
 from gdlbook.own_graph.trials import Trial
 from gdlbook.own_graph.writing import node_labels
-from gdlbook.table_rows import current_table
 from gdlbook.training import must_finish, progress_bar, seeded
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
@@ -84,6 +83,7 @@ def compare(
                 try:
                     with seeded(seed):
                         best = max(METHODS[name].search(problem, trials), key=lambda t: t.merit)
+                    best.model.uses_graph = METHODS[name].uses_graph
                     seconds[name], trials[name] = time.perf_counter() - start, best
                 except FloatingPointError as error:
                     left_out[name] = f"it failed: {error}"
@@ -94,7 +94,7 @@ def compare(
         left_out |= dict.fromkeys(cut, "the comparison was interrupted")
 
     notes = caveats(problem, list(trials))
-    if "table" in data and current_table(data) is None:
+    if "table" in data and not problem.inputs.from_table:
         notes.append("data.x no longer matches data.table, so the methods read data.x.")
     test, test_y = (part.cpu().flatten() for part in labelled(data, "test_mask"))
     return Report(

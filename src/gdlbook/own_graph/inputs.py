@@ -28,7 +28,8 @@ class Inputs:
         self.from_table = self.table is not None
         dense = source.x is not None and source.x.layout == torch.strided
         if self.from_table or (dense and not is_bag_of_words(source.x)):
-            self.table = node_table(source).copy()
+            features = Data(x=source.x, table=self.table, num_nodes=source.num_nodes)
+            self.table = node_table(features).copy()
             self._encoder = TableEncoder(self.table, train)
             self.x = self._encoder(self.table).to(self.device)
         elif source.x is not None:
@@ -38,14 +39,13 @@ class Inputs:
             return
         given = source.x if self.from_table and source.x is not None else self.x
         self._given = self.x if _same(given, self.x) else given.detach().clone()
-        self._fitted_table, self._columns = self.table, getattr(self.table, "columns", None)
+        self._fitted_table = self.table
         stored = compact(self.x)
         self._is_sparse = isinstance(stored, SparseMatrix)
         if isinstance(stored, SparseMatrix):  # centring would fill it in
             self._scale = 4 * len(self.x) ** 0.5 / float(stored.values.norm())
         else:  # evenly spread ranks have a deviation of 0.29
             self._scale, self._centre = 3.0, self.x[train].mean(0)
-        self._is_encoded = self._given is self.x
 
     @cached_property
     def scaled(self) -> Features:
@@ -91,16 +91,16 @@ class Inputs:
         if isinstance(features, Tensor):
             if features.shape[1:] != self._width():
                 raise ValueError(f"expected {self._width()[0]} features, got {features.shape[1:]}")
-            if self._encoder is None or (self.from_table and self._is_encoded):
+            if self._encoder is None or (self.from_table and self._given is self.x):
                 other.table, other.x = None, _counts(features).to(self.device)
                 return other
             if self.from_table:
                 raise ValueError("the comparison read data.table, so pass a DataFrame like it")
             features = node_table(Data(x=features))
-        if self._encoder is None:
+        if self._encoder is None or self._fitted_table is None:
             raise ValueError("the comparison read data.x, so pass a tensor like it")
         other.x = self._encoder(features).to(self.device)
-        other.table = features[self._columns]
+        other.table = features[self._fitted_table.columns]
         return other
 
     def _width(self) -> tuple[int, ...]:

@@ -35,26 +35,19 @@ def _by_size(problem: Problem, small: T, medium: T, large: T) -> T:
     return small if problem.size <= SMALL else medium if problem.size <= LARGE else large
 
 
-def _try(
-    p: Problem,
-    settings: dict[str, object],
-    fitted: object,
-    rerun: Rerun,
-    *,
-    uses_graph: bool = True,
-) -> Trial:
-    with torch.no_grad():
-        return p.assess(settings, rerun(p), fitted, rerun, uses_graph=uses_graph)
+@torch.no_grad()
+def _try(p: Problem, settings: dict[str, object], fitted: object, rerun: Rerun) -> Trial:
+    return p.assess(settings, rerun(p), fitted, rerun)
 
 
 def _constant(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     if p.regression:
         for rule, value in ("mean", p.centre), ("median", float(p.train_y.median())):
             row = p.train_y.new_tensor([(value - p.centre) / p.scale], dtype=torch.float64)
-            yield _try(p, {"rule": rule}, value, partial(reruns.constant, row), uses_graph=False)
+            yield _try(p, {"rule": rule}, value, partial(reruns.constant, row))
     else:
         rerun = partial(reruns.constant, p.shares)
-        yield _try(p, {"rule": "commonest class"}, p.shares, rerun, uses_graph=False)
+        yield _try(p, {"rule": "commonest class"}, p.shares, rerun)
 
 
 def _networks(
@@ -69,7 +62,7 @@ def _networks(
         build, graph = partial(family, dropout=settings["dropout"]), reruns.graph_of(p, edges)
         model = train_network(p, build, x, graph, prior=settings["prior"], epochs=epochs)
         rerun = partial(reruns.network, model, edges, "ranks")
-        yield _try(p, dict(settings), model, rerun, uses_graph=edges is not None)
+        yield _try(p, dict(settings), model, rerun)
 
 
 def _linear(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
@@ -79,7 +72,7 @@ def _linear(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
         x = reruns.features_of(p, numbers)
         model = train_network(p, propagation.BaseModel, x, None, prior=prior, epochs=200)
         rerun = partial(reruns.network, model, None, numbers)
-        yield _try(p, {"prior": prior, "numbers": numbers}, model, rerun, uses_graph=False)
+        yield _try(p, {"prior": prior, "numbers": numbers}, model, rerun)
 
 
 class _Dense(nn.Linear):
@@ -106,7 +99,7 @@ def _trees(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     for depth in _by_size(p, (4, 6), (4, 6), (6,)):
         result = fit_trees(p.data, depth=depth, trees=_by_size(p, most, most, 300))
         rerun = partial(reruns.trees, result.model)
-        yield p.assess({"depth": depth}, result.prediction, result.model, rerun, uses_graph=False)
+        yield p.assess({"depth": depth}, result.prediction, result.model, rerun)
 
 
 def _bgnn(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:

@@ -87,15 +87,7 @@ class Problem:
         other._hold(inputs, as_graph(edges, n).to(self.graph.device))
         return other
 
-    def assess(
-        self,
-        settings: dict[str, Any],
-        raw: Tensor,
-        fitted: Any,
-        rerun: Rerun,
-        *,
-        uses_graph: bool = True,
-    ) -> Trial:
+    def assess(self, settings: dict[str, Any], raw: Tensor, fitted: Any, rerun: Rerun) -> Trial:
         """Score a method's standardised values, or its class scores, on the validation nodes.
 
         A zero row of class scores means that no label reached the node.
@@ -106,7 +98,8 @@ class Problem:
         on_val = raw[self.val.cpu()].double()
         if self.regression:
             readout = Readout(centre=self.centre, scale=self.scale)
-            loss = (readout.output(on_val) - self.val_y).square().mean()
+            output = readout.output(on_val)
+            loss = (output - self.val_y).square().mean()
         else:
             known = on_val.any(1) if on_val.any() else slice(None)
             readout = Readout(Calibration.fit(on_val[known], self.val_y[known]), self.shares)
@@ -114,12 +107,14 @@ class Problem:
             loss = -output.gather(1, self.val_y[:, None]).clamp(min=1e-300).log().mean()
             if (raw != raw[0]).any():
                 # Dividing by a class's share is the best rule if every class counts alike.
-                rules = (replace(readout, boost=power) for power in (0, 0.5, 1))
-                readout = max(rules, key=lambda r: self.metric.merit(r.scores(on_val), self.val_y))
+                readout = max(
+                    (replace(readout, boost=power) for power in (0, 0.5, 1)),
+                    key=lambda rule: self.metric.merit(rule.boosted(output, on_val), self.val_y),
+                )
             if readout.boost:
                 settings = settings | {"rare_class_boost": readout.boost}
-        estimate = self.metric.estimate(readout.scores(on_val), self.val_y)
-        model = FittedModel(self, fitted, rerun, readout, uses_graph)
+        estimate = self.metric.estimate(readout.boosted(output, on_val), self.val_y)
+        model = FittedModel(self, fitted, rerun, readout)
         return Trial(settings, model, raw, readout.reached(raw), estimate, float(loss))
 
 

@@ -126,7 +126,7 @@ class Report:
 
         The constant is no such model: without a real one, this is ``False``.
         """
-        if all(uses or name == "constant" for name, uses in self.uses_graph.items()):
+        if not self._has_rival:
             return False
         clear = self.tests[self.winner].beats(self.tests[self._rival], chance=0.025)
         return self.uses_graph[self.winner] and self.beats_constant and clear
@@ -148,7 +148,7 @@ class Report:
         output = trial.output
         columns = {"prediction": output.numpy()}
         if output.dim() == 2:
-            best = trial.scores.argmax(1, keepdim=True)
+            best = trial.model.readout.boosted(output, trial.raw).argmax(1, keepdim=True)
             classes = self.nodes["label"].cat.categories.to_numpy()
             columns["prediction"] = classes[best.flatten().numpy()]
             columns["confidence"] = output.gather(1, best).flatten().numpy()
@@ -187,6 +187,11 @@ class Report:
         return ours.beats(constant, chance=0.001) and confirmed
 
     @property
+    def _has_rival(self) -> bool:
+        """Whether a real model without the graph was run."""
+        return any(not uses and name != "constant" for name, uses in self.uses_graph.items())
+
+    @property
     def _rival(self) -> str:
         """The best method on validation among those that ignore the graph."""
         return next(name for name in self.scores.index if not self.uses_graph[name])
@@ -219,7 +224,7 @@ class Report:
             lines.append("No method that uses the graph was run.")
         elif not self.uses_graph[self.winner]:
             lines.append("The graph did not help: the winner ignores it.")
-        elif sum(not uses for uses in self.uses_graph.values()) == 1:
+        elif not self._has_rival:
             lines.append(
                 "It beats the constant, but no model without the graph was run to compare."
             )

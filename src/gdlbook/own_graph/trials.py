@@ -43,9 +43,13 @@ class Readout:
 
     def scores(self, raw: Tensor) -> Tensor:
         """What the metric reads: the output, perhaps with rare classes weighted up."""
+        return self.boosted(self.output(raw), raw)
+
+    def boosted(self, output: Tensor, raw: Tensor) -> Tensor:
+        """The scores, for a caller who already has the ``output`` of these rows."""
         if not self.boost or self.shares is None:
-            return self.output(raw)
-        weighted = self.output(raw).div_(self.shares.where(self.shares > 0, 1) ** self.boost)
+            return output
+        weighted = output / self.shares.where(self.shares > 0, 1) ** self.boost
         weighted /= weighted.sum(1, keepdim=True)
         return weighted.where(raw.any(1, keepdim=True), self.shares)
 
@@ -67,12 +71,12 @@ class FittedModel(nn.Module):
     True
     """
 
-    def __init__(
-        self, problem: Problem, fitted: Any, rerun: Rerun, readout: Readout, uses_graph: bool
-    ) -> None:
+    uses_graph = True  # compare sets it, from its table of methods
+
+    def __init__(self, problem: Problem, fitted: Any, rerun: Rerun, readout: Readout) -> None:
         super().__init__()
         self.fitted, self.rerun, self.readout = fitted, rerun, readout
-        self._problem, self._uses_graph = problem, uses_graph
+        self._problem = problem
         self.eval()
 
     def forward(
@@ -96,7 +100,7 @@ class FittedModel(nn.Module):
     def _apply_to(
         self, read: Callable[[Tensor], Tensor], x: Any, edges: Any, weight: Tensor | None
     ) -> Tensor:
-        if edges is None and self._uses_graph:
+        if edges is None and self.uses_graph:
             raise ValueError("this model uses the graph; pass edge_index after the features")
         problem = self._problem.like(x, edges, weight)
         raw = self.rerun(problem)

@@ -15,6 +15,7 @@ from gdlbook.own_graph.reading.cells import Spelling, typed_column
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
 from gdlbook.own_graph.reading.summary import describe_edges
 from gdlbook.own_graph.reading.vocabulary import WEIGHT_NAMES, plain
+from gdlbook.pairs import sides_of_arcs
 from gdlbook.tables import as_numbers
 
 WeightColumn = str | int | Literal[False] | None
@@ -54,11 +55,7 @@ def read_edges(
     data = Data(edge_index=graph.edge_index, num_nodes=num_nodes)
     if weights is not None:
         data.edge_weight = graph.edge_weight.float()
-    is_source, is_target = (np.bincount(side, minlength=num_nodes) > 0 for side in ends)
-    if not (is_source & is_target).any() and min(is_source.sum(), is_target.sum()) > 1:
-        # An isolated node sides with the node before it.
-        linked = np.maximum.accumulate(np.arange(num_nodes) * (is_source | is_target))
-        data.side = torch.from_numpy(is_target[linked])
+    data.side = sides_of_arcs(ends, num_nodes)
     ignored = [c for c in sheet.cells if c and c not in (*columns, weighted_by, directed_by)]
     return data, describe_edges(data, ends.shape[1], bool(directed), ignored)
 

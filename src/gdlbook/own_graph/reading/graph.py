@@ -21,7 +21,13 @@ from gdlbook.own_graph.reading.nodes import join_nodes
 from gdlbook.own_graph.reading.numbering import UnknownNodes
 from gdlbook.own_graph.reading.sheets import Sheet
 from gdlbook.own_graph.reading.sources import Source
-from gdlbook.own_graph.reading.splits import PARTS, RareClasses, find_split, split_nodes
+from gdlbook.own_graph.reading.splits import (
+    PARTS,
+    RareClasses,
+    find_split,
+    named_split,
+    split_nodes,
+)
 from gdlbook.table_rows import attach_table
 from gdlbook.tables import encode_table
 
@@ -168,7 +174,8 @@ def read_graph(
     used, about_labels = {ids}, []
     if target is not None:
         target = data.target_name = table.column(target, "target")
-        split_by = find_split(table, split or None, target)
+        found = find_split(table, target)
+        split_by = named_split(table, split, target, found) if split else found
         y, classes = read_target(
             table,
             target,
@@ -195,7 +202,7 @@ def read_graph(
             ("Target", summary.describe_target(target, y, classes)),
             ("Split", f"{sizes}; {how}"),
         ]
-        used |= {target, *split_by, *find_split(table, None, target)}
+        used |= {target, *split_by, *found}
 
     chosen = [column for column in table.cells if column and column not in used]
     if features is not None:

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gdlbook.own_graph.reading.delimited import HeaderTest
-from gdlbook.own_graph.reading.names import may_be_ids, spelt_alike
+from gdlbook.own_graph.reading.ids import matching_column
+from gdlbook.own_graph.reading.names import spelt_alike
 from gdlbook.own_graph.reading.sheets import (
     Sheet,
     as_text,
@@ -115,10 +116,11 @@ class _EdgeTop(_Top):
         return once[first] & once[second]
 
     def _in_node_table(self, row: int) -> bool:
-        ends = set(spelt_alike(np.array(self.rows[row][:2], object))) - {""}
-        columns = [] if self.nodes is None else self.nodes.cells.iloc[:, :20].items()
-        ids = (cells for _, cells in columns if may_be_ids(cells))
-        return any(ends & set(spelt_alike(distinct_text(cells)[1])) for cells in ids)
+        """Whether a column that may hold the ids has either of the row's first two cells."""
+        if self.nodes is None:
+            return False
+        ends = pd.Index(spelt_alike(np.array(self.rows[row][:2], object)), dtype=object)
+        return matching_column(self.nodes, ends[ends != ""], least=0.5) is not None
 
     def _later(self, row: int) -> list[list[str]]:
         """The rows below, apart from copies of this one, which a repeated header would be."""

@@ -23,13 +23,15 @@ _SPLIT_NAMES = ("set", "subset", "part", "partition", "fold", "dataset", "mask",
 _MARKS = {"", "0", "1", "0.0", "1.0", "true", "false"}
 
 
-def find_split(sheet: Sheet, given: str | None, target: str) -> list[str]:
+def named_split(sheet: Sheet, given: str, target: str, found: list[str]) -> list[str]:
+    """Return the caller's column. If it is among the masks that were ``found``, return them all."""
+    if (column := sheet.column(given, "split")) == target:
+        raise ValueError(f"column {target!r} cannot be both the target and the split")
+    return found if column in found else [column]
+
+
+def find_split(sheet: Sheet, target: str) -> list[str]:
     """Return the one column that holds the user's split, or their masks, or nothing."""
-    if given is not None:
-        if (column := sheet.column(given, "split")) == target:
-            raise ValueError(f"column {target!r} cannot be both the target and the split")
-        masks = find_split(sheet, None, target)
-        return masks if column in masks else [column]
     if found := [column for column in sheet.find(["split"]) if column != target]:
         return found[:1]
 
