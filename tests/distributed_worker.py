@@ -12,7 +12,8 @@ from gdlbook import Graph, datasets
 from gdlbook import message_passing as mp
 from gdlbook.distributed import replicated
 from gdlbook.graphbert import Encoder, GraphBert, Sequences, fine_tune, pretrain
-from gdlbook.training import descend, fit, process_rank, progress_bar, seeded
+from gdlbook.training import descend, fit, process_rank, seeded
+from gdlbook.training.loop import progress_bar
 
 
 def recorded(make, train):

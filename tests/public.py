@@ -1,23 +1,23 @@
-"""The library's public names, which the API pages must cover."""
+"""The library's public names, which the API pages and the contracts must cover."""
 
 import ast
 import importlib
 import inspect
 import json
 import pkgutil
+from functools import cache
 from pathlib import Path
 
 import gdlbook
 
-INTERNAL = {"gdlbook.arcs", "gdlbook.memo"}
 
-
+@cache
 def public_names():
-    """By dotted name: what packages export, core and figure modules define, or chapters import."""
+    """By dotted name: what the top modules and the figure modules offer, or chapters import."""
     found = {}
     for info in pkgutil.walk_packages(gdlbook.__path__, "gdlbook."):
-        parent = info.name.rpartition(".")[0]
-        if info.ispkg or (parent in ("gdlbook", "gdlbook.figures") and info.name not in INTERNAL):
+        parent, _, last = info.name.rpartition(".")
+        if parent in ("gdlbook", "gdlbook.figures") and not last.startswith("_"):
             module = importlib.import_module(info.name)
             found |= {f"{info.name}.{name}": getattr(module, name) for name in _offered(module)}
     for module, name in _imported_by_chapters():
@@ -27,8 +27,19 @@ def public_names():
     return found
 
 
+def public_objects(wanted):
+    """The public functions and classes for which `wanted` holds, each once, by its shortest name."""
+    found = {}
+    for name, value in sorted(public_names().items(), key=lambda item: len(item[0])):
+        if (inspect.isfunction(value) or inspect.isclass(value)) and wanted(value):
+            found.setdefault(value, name.removeprefix("gdlbook."))
+    return {name: value for value, name in sorted(found.items(), key=lambda item: item[1])}
+
+
 def _offered(module):
-    return getattr(module, "__all__", None) or [
+    if hasattr(module, "__all__"):
+        return module.__all__
+    return [
         name
         for name, value in vars(module).items()
         if not name.startswith("_") and getattr(value, "__module__", None) == module.__name__

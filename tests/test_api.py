@@ -20,5 +20,5 @@ def test_every_public_name_has_an_example_that_runs():
         return any(not example.options.get(doctest.SKIP) for example in examples)
 
     names = public_names()
-    assert len(names) > 200
+    assert {"gdlbook.spectral.GCNConv", "gdlbook.nodes.accuracy"} <= names.keys()
     assert [name for name, v in names.items() if not needs_no_example(v) and not runs(v)] == []

@@ -68,7 +68,7 @@ def test_malformed_edge_lists_are_refused():
 
 @pytest.mark.parametrize("operator", [Graph.normalized, Graph.laplacian])
 def test_symmetric_operators_refuse_one_way_edges(operator):
-    with pytest.raises(ValueError, match=r"edge 2 -> 0 has no reverse.*to_undirected"):
+    with pytest.raises(ValueError, match=r"edge 0 -> 1 has no reverse.*to_undirected"):
         operator(Graph(torch.tensor([[0, 1, 2], [1, 2, 0]])))
     with pytest.raises(ValueError, match="edge 1 -> 0"):
         operator(Graph(torch.tensor([[0, 1], [1, 0]]), torch.tensor([1.0, 2])))

@@ -141,7 +141,8 @@ def test_a_fit_learns_and_never_reads_the_test_edges(folds, device):
     for chosen in split, swapped:
         with seeded(0):
             model = InnerProduct(16, 8).to(device)
-            score, history = fit_link_predictor(model, data.x, chosen, folds=folds, epochs=30)
+            fit = fit_link_predictor(model, data.x, chosen, folds=folds, epochs=30)
+        score, history = fit.score, fit.history
         scorers.append(score)
     assert link_metrics(score, split, "val")["AUC"] == pytest.approx(history.best_score)
     assert link_metrics(score, split, "test")["AUC"] > 75

@@ -49,7 +49,7 @@ def test_training_never_reads_test_labels():
     outputs = []
     for version in data, scramble_test_labels(data), hidden:
         with seeded(0):
-            outputs.append(train_gcn(version, epochs=30)[0])
+            outputs.append(train_gcn(version, epochs=30).prediction)
     assert torch.equal(outputs[0], outputs[1])
     assert torch.equal(outputs[0], outputs[2])
     assert accuracy(outputs[0], data, "test_mask") > 50

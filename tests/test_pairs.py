@@ -7,8 +7,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gdlbook import generative, links, read_graph
-from gdlbook.pairs import NonEdges, sides, undirected
+from gdlbook import Graph, generative, links, read_graph
+from gdlbook.links import NonEdges, sides
 from tests.helpers import from_networkx
 
 
@@ -19,7 +19,7 @@ def purchases(users, items, count, seed, shuffle):
     number = torch.arange(users + items)
     number = torch.randperm(users + items, generator=generator) if shuffle else number
     edges = number[torch.stack([chosen // items, users + chosen % items])]
-    return undirected(edges, users + items), number.argsort() >= users
+    return Graph.from_edges(edges, num_nodes=users + items), number.argsort() >= users
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

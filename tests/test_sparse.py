@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from gdlbook import SparseMatrix
-from gdlbook.sparse import as_features, compact, dropout
+from gdlbook.sparse import compact, dropout
+from gdlbook.sparse.features import as_features
 from tests.helpers import no_stray_tensors
 
 

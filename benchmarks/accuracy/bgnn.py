@@ -15,7 +15,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from gdlbook import Graph, datasets, default_device
-from gdlbook.bgnn import fit_bgnn, fit_gnn, fit_res_gnn, fit_trees, rmse
+from gdlbook.bgnn import fit_bgnn, fit_gnn, fit_res_gnn, fit_trees
+from gdlbook.nodes import rmse
 from gdlbook.tables import node_table
 
 

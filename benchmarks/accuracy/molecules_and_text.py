@@ -27,16 +27,14 @@ from torch import nn
 from gdlbook import datasets, default_device
 from gdlbook.message_passing import (
     GatedGraphNetwork,
-    GraphRegressor,
     NeuralFingerprint,
     circular_fingerprint,
-    collate,
-    fit_graphs,
     text_graph,
     train_text_gcn,
 )
 from gdlbook.nodes import accuracy
 from gdlbook.training import seeded
+from gdlbook.whole_graphs import GraphRegressor, collate, fit_graphs
 
 
 class CircularMLP(GraphRegressor):

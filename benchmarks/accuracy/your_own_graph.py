@@ -13,9 +13,9 @@ from pathlib import Path
 from benchmarks.accuracy.bgnn import trees
 from benchmarks.accuracy.correct_and_smooth import correct_and_smooth
 from gdlbook import compare, datasets, default_device, read_graph
-from gdlbook.bgnn import fit_bgnn, rmse
+from gdlbook.bgnn import fit_bgnn
 from gdlbook.message_passing import GAT, fit_gat
-from gdlbook.nodes import accuracy, count_classes, normalize_rows
+from gdlbook.nodes import accuracy, count_classes, normalize_rows, rmse
 from gdlbook.own_graph import to_tables
 from gdlbook.propagation import base_probabilities, residual_propagation
 from gdlbook.spectral import ChebConv, train_gcn

@@ -23,7 +23,8 @@ from torch_geometric.utils import to_torch_csr_tensor
 
 from benchmarks.speed_table import agreement
 from gdlbook import datasets, default_device
-from gdlbook.bgnn import Booster, TableGNN, Task, fit_bgnn, fit_gnn, fit_trees, network_features
+from gdlbook.bgnn import Booster, TableGNN, fit_bgnn, fit_gnn, fit_trees, network_features
+from gdlbook.nodes import Task
 from gdlbook.tables import encode_table, node_table
 from gdlbook.training import descend, seeded
 

@@ -29,7 +29,8 @@ from benchmarks.speed_table import agreement
 from gdlbook import Graph, datasets, default_device
 from gdlbook import message_passing as mp
 from gdlbook.datasets.molecules import BONDS
-from gdlbook.message_passing import FingerprintConv, GatedConv, TextGCN, collate, text_graph
+from gdlbook.message_passing import FingerprintConv, GatedConv, TextGCN, text_graph
+from gdlbook.whole_graphs import collate
 
 
 def both_ways(forward):

@@ -27,7 +27,7 @@ from benchmarks.speed_table import agreement
 from gdlbook import Graph, SparseMatrix, datasets, default_device
 from gdlbook import message_passing as mp
 from gdlbook.message_passing.minibatch import send
-from gdlbook.pattern import Pattern
+from gdlbook.sparse._pattern import Pattern
 from gdlbook.training import descend, seeded
 
 CASES = {

@@ -1,4 +1,4 @@
-"""The library of *Deep Learning Beyond the Grid*."""
+"""The library of *Deep Learning Beyond the Grid*. README.md, beside this file, maps it."""
 
 from gdlbook import datasets
 from gdlbook.device import default_device

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Literal
+from collections.abc import Callable, Hashable
+from typing import Literal, TypeVar
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.arcs import check_arcs, check_weights, is_mirrored
-from gdlbook.memo import remember, reusable
+from gdlbook._cache import remember, reusable
+from gdlbook._checks import check_arcs, check_weights
 from gdlbook.sparse import SparseMatrix
 
+__all__ = ["Graph", "GraphLike"]
+
+T = TypeVar("T")
 Normalization = Literal["symmetric", "row", "column"]
 LaplacianKind = Literal["normalized", "combinatorial", "random_walk"]
 
@@ -53,18 +55,29 @@ class Graph:
     ) -> None:
         self.num_nodes = check_arcs(edge_index, num_nodes)
         weight = check_weights(edge_index, edge_weight)
-        self._mirrored = is_mirrored(edge_index, None if edge_weight is None else weight)
         source, target = edge_index
-        if self._mirrored and not weight.requires_grad and (source[1:] >= source[:-1]).all():
-            source, target = target, source  # PyG lists arcs by source: spare them the sort
         shape = (self.num_nodes, self.num_nodes)
         self.adjacency = SparseMatrix.from_entries(target, source, weight, shape)
-        self._operators: dict[object, SparseMatrix] = {}
 
     @staticmethod
     def from_data(data: Data) -> Graph:
         """Build the graph of a PyG ``Data``, with its ``edge_weight`` if it has one."""
         return Graph(data.edge_index, data.edge_weight, num_nodes=data.num_nodes)
+
+    @staticmethod
+    def from_edges(
+        edges: Tensor, weight: Tensor | None = None, *, num_nodes: int | None = None
+    ) -> Graph:
+        """Build an undirected graph from ``(2, count)`` edges that are each listed once."""
+        both_ways = None if weight is None else weight.repeat(2)
+        return Graph(torch.cat([edges, edges.flip(0)], 1), both_ways, num_nodes=num_nodes)
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """List an undirected graph's edges once each, and their weights, without loops or zeros."""
+        self.require_undirected("listing each edge once")
+        arcs, weight = self.edge_index, self.edge_weight.detach()
+        keep = (arcs[0] < arcs[1]) & (weight > 0)
+        return arcs[:, keep], weight[keep]
 
     @property
     def device(self) -> torch.device:
@@ -92,25 +105,14 @@ class Graph:
         """Whether every arc has a reverse of the same weight."""
         return self._one_way_arc is None
 
-    @cached_property
+    @property
     def _one_way_arc(self) -> tuple[int, int] | None:
-        if self._mirrored:
-            return None
-        # Give every arc a reverse, of weight 0 if it had none, so that the two can be compared.
-        rows, columns, values = self.adjacency.entries()
-        both = torch.cat([rows, columns]), torch.cat([columns, rows])
-        padded = torch.cat([values, torch.zeros_like(values)]).detach()
-        forward = SparseMatrix.from_entries(*both, padded, self.adjacency.shape)
-        # Weights computed in float32 may differ between directions by rounding.
-        heavier = (forward.values > forward.T.values * (1 + 1e-5)).nonzero()
-        if len(heavier) == 0:
-            return None
-        return int(forward.pattern.columns[heavier[0]]), int(forward.pattern.rows[heavier[0]])
+        return self.operator("one-way arc", lambda: _one_way_arc(self.adjacency))
 
     def require_undirected(self, purpose: str) -> None:
         """Raise ``ValueError``, naming a one-way arc, unless the graph is undirected."""
-        if self._one_way_arc is not None:
-            source, target = self._one_way_arc
+        if (arc := self._one_way_arc) is not None:
+            source, target = arc
             raise ValueError(
                 f"{purpose} needs an undirected graph, but the edge {source} -> {target} has no "
                 f"reverse of equal weight; use Graph.to_undirected(), or PyG's ToUndirected() "
@@ -138,14 +140,9 @@ class Graph:
         arcs, weight = self.edge_index.to(device), self.edge_weight.to(device)
         return Graph(arcs, weight, num_nodes=self.num_nodes)
 
-    def operator(self, key: object, build: Callable[[], SparseMatrix]) -> SparseMatrix:
-        """Return the operator stored under ``key``, calling ``build`` the first time."""
-        if self.edge_weight.requires_grad:
-            return build()  # a stored one might have been built under no_grad
-        if key not in self._operators:
-            with reusable():
-                self._operators[key] = build()
-        return self._operators[key]
+    def operator(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return ``build()``, and keep it under ``key`` while the weights stay the same."""
+        return remember(self, key, build, self.edge_weight)
 
     def normalized(
         self, kind: Normalization = "symmetric", *, self_loops: bool = False
@@ -207,17 +204,34 @@ class Graph:
         return f"Graph(nodes={self.num_nodes}, arcs={len(self.edge_weight)})"
 
 
-def as_graph(graph: Graph | Tensor, num_nodes: int | None = None) -> Graph:
-    """Accept a :class:`Graph` or a bare ``edge_index``, which is converted only once.
+#: What every graph argument accepts: a :class:`Graph`, a PyG ``Data`` or an ``edge_index``.
+GraphLike = Graph | Data | Tensor
 
-    >>> arcs = torch.tensor([[0, 1], [1, 0]])
-    >>> as_graph(arcs) is as_graph(arcs)
-    True
-    """
-    if isinstance(graph, Tensor):
-        return remember(graph, [graph], num_nodes, lambda: Graph(graph, num_nodes=num_nodes))
-    if not isinstance(graph, Graph):
-        raise TypeError(f"expected a Graph or an edge_index tensor, got {type(graph).__name__}")
+
+@torch.compiler.disable
+def as_graph(
+    graph: GraphLike, num_nodes: int | None = None, edge_weight: Tensor | None = None
+) -> Graph:
+    """Turn any graph argument into a :class:`Graph`. Unchanged tensors are converted only once."""
+    if isinstance(graph, Data):
+        if graph.edge_index is None:
+            raise ValueError("the Data has no edge_index, but a graph is needed here")
+        weight = graph.edge_weight if edge_weight is None else edge_weight
+        graph = as_graph(graph.edge_index, graph.num_nodes, weight)
+    elif isinstance(graph, Tensor):
+        arcs, sources = graph, [graph] if edge_weight is None else [graph, edge_weight]
+        return remember(
+            arcs,
+            (Graph, num_nodes),
+            lambda: Graph(arcs, edge_weight, num_nodes=num_nodes),
+            *sources,
+        )
+    elif not isinstance(graph, Graph):
+        raise TypeError(
+            f"expected a Graph, a Data or an edge_index tensor, got {type(graph).__name__}"
+        )
+    elif edge_weight is not None:
+        raise ValueError("a Graph holds its own weights; pass edge_weight with an edge_index")
     if num_nodes is not None and graph.num_nodes != num_nodes:
         raise ValueError(
             f"the graph has {graph.num_nodes} nodes but the input has {num_nodes} rows; "
@@ -226,11 +240,30 @@ def as_graph(graph: Graph | Tensor, num_nodes: int | None = None) -> Graph:
     return graph
 
 
-def inverse_power(degree: Tensor, power: float) -> Tensor:
-    """Return ``degree ** -power``, with 0 (and a finite gradient) where the degree is 0.
+@torch.no_grad()
+def _one_way_arc(a: SparseMatrix) -> tuple[int, int] | None:
+    """The source and target of an arc that is heavier than its reverse, if there is one."""
+    _, columns, values = a.csr()
+    if not values.all():  # an arc of weight 0 needs no reverse
+        rows, kept = a.pattern.rows, values != 0
+        return _one_way_arc(a.from_entries(rows[kept], columns[kept], values[kept], a.shape))
+    # A matrix is symmetric if its sorted list of entries is that of its transpose.
+    mirror = a.with_values(values).T
+    differ = (a.pattern.rows != mirror.pattern.rows) | (columns != mirror.pattern.columns)
+    # Weights computed in float32 may differ between directions by rounding.
+    differ |= (values - mirror.values).abs_().div_(values) > 1e-5
+    if not differ.any():
+        return None
+    # At the first difference, the entry that sorts earlier is missing or lighter on the other side.
+    k = int(differ.nonzero()[0])
+    ours, theirs = (
+        (int(m.pattern.rows[k]), int(m.pattern.columns[k]), -float(m.values[k]))
+        for m in (a, mirror)
+    )
+    return (ours[1], ours[0]) if ours < theirs else theirs[:2]
 
-    >>> inverse_power(torch.tensor([4., 0.]), 0.5)
-    tensor([0.5000, 0.0000])
-    """
+
+def inverse_power(degree: Tensor, power: float) -> Tensor:
+    """Return ``degree ** -power``, with 0 (and a finite gradient) where the degree is 0."""
     positive = degree > 0
     return degree.where(positive, 1).pow(-power) * positive

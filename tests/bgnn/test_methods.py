@@ -15,15 +15,13 @@ from gdlbook.bgnn import (
     Booster,
     MeanLayer,
     TableGNN,
-    Task,
     fit_bgnn,
     fit_gnn,
     fit_res_gnn,
     fit_trees,
     network_features,
-    rmse,
 )
-from gdlbook.nodes import accuracy
+from gdlbook.nodes import Task, accuracy, rmse
 from gdlbook.training import seeded
 from tests.helpers import arcs, graphs, mask, no_stray_tensors, scramble_test_labels
 

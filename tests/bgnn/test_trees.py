@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from gdlbook import datasets
-from gdlbook.bgnn import Booster, fit_trees, rmse
+from gdlbook.bgnn import Booster, fit_trees
 from gdlbook.bgnn.bins import Bins
+from gdlbook.nodes import rmse
 
 
 def mixed_table(n=60):

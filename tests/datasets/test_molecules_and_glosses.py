@@ -6,8 +6,8 @@ import torch
 
 from gdlbook import datasets
 from gdlbook.datasets.molecules import from_rdkit, molecule
-from gdlbook.message_passing import circular_fingerprint, circular_identifiers, collate, tokenize
-from gdlbook.message_passing.graph_regression import sum_nodes
+from gdlbook.message_passing import circular_fingerprint, circular_identifiers, tokenize
+from gdlbook.whole_graphs import collate, sum_nodes
 
 
 @pytest.fixture(scope="module")

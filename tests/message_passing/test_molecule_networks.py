@@ -19,10 +19,9 @@ from gdlbook.message_passing import (
     TypedGraph,
     circular_fingerprint,
     circular_identifiers,
-    collate,
-    fit_graphs,
 )
 from gdlbook.training import seeded
+from gdlbook.whole_graphs import collate, fit_graphs
 from tests.helpers import arcs, graphs, no_stray_tensors
 
 MODELS = [

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from gdlbook import compare, datasets, read_graph
+from gdlbook.metrics.scores import METRICS
 from gdlbook.own_graph import methods, to_tables
-from gdlbook.own_graph.metrics import METRICS
 from gdlbook.own_graph.problem import Problem
 from tests.helpers import no_stray_tensors, scramble_test_labels
 

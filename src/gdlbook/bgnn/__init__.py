@@ -2,20 +2,16 @@
 
 from gdlbook.bgnn.methods import BGNNFit, fit_bgnn, fit_gnn, fit_res_gnn, network_features
 from gdlbook.bgnn.networks import MeanLayer, TableGNN
-from gdlbook.bgnn.task import Fit, Task, rmse
 from gdlbook.bgnn.trees import Booster, fit_trees
 
 __all__ = [
     "BGNNFit",
     "Booster",
-    "Fit",
     "MeanLayer",
     "TableGNN",
-    "Task",
     "fit_bgnn",
     "fit_gnn",
     "fit_res_gnn",
     "fit_trees",
     "network_features",
-    "rmse",
 ]

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from gdlbook.tables import as_categories, as_numbers, is_numeric
+from gdlbook.tables.encoder import as_categories, as_numbers, is_numeric
 
 Rows: TypeAlias = pd.DataFrame | np.ndarray
 

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from gdlbook.bgnn.networks import TableGNN
-from gdlbook.bgnn.task import Fit, Task
 from gdlbook.bgnn.trees import Booster
 from gdlbook.graph import Graph
-from gdlbook.tables import Scaling, TableEncoder, node_table
-from gdlbook.training import descend, fit
+from gdlbook.nodes import Task
+from gdlbook.tables import TableEncoder, node_table
+from gdlbook.tables.encoder import Scaling
+from gdlbook.training import Fit, descend, fit
 
 Network = str | Callable[[int, int], nn.Module]
 

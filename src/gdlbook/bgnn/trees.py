@@ -11,9 +11,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.bgnn.bins import Bins, Rows
-from gdlbook.bgnn.task import Fit, Task
+from gdlbook.nodes import Task
 from gdlbook.tables import node_table
-from gdlbook.training import History
+from gdlbook.training import Fit, History
 
 # Trees, or the constant that stands in for them where there is nothing to learn.
 Block: TypeAlias = CatBoost | np.ndarray

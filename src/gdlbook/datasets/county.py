@@ -11,7 +11,7 @@ from torch_geometric.utils import remove_self_loops, to_undirected
 from gdlbook.datasets.catalogue import register
 from gdlbook.datasets.download import fetch
 from gdlbook.datasets.splits import random_split
-from gdlbook.table_rows import attach_table
+from gdlbook.tables import attach_table
 
 _SOURCE = (
     "https://raw.githubusercontent.com/000Justin000/gnn-residual-correlation/"

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gdlbook._checks import check_size
 from gdlbook.datasets.catalogue import register
 from gdlbook.datasets.splits import random_split
-from gdlbook.limits import check_size
 
 TRAITS = (
     "skin tone",

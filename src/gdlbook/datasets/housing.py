@@ -9,7 +9,7 @@ from torch_geometric.utils import to_undirected
 
 from gdlbook.datasets.catalogue import bundled_arrays, register
 from gdlbook.datasets.splits import random_split
-from gdlbook.table_rows import attach_table
+from gdlbook.tables import attach_table
 
 
 @register(

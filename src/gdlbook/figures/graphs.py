@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from torch import Tensor
 
+from gdlbook._checks import check_size
 from gdlbook.figures.style import COLORS, DIVERGING, SEQUENTIAL, class_color
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
 
 
 def spring_layout(graph: Graph | Tensor, *, seed: int = 0) -> Tensor:

@@ -10,16 +10,18 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.features import gcn_features
+from gdlbook._checks import check_size
 from gdlbook.generative.blocks import fit_block_model
 from gdlbook.generative.graph_learning import MAX_NODES, learn_graph
 from gdlbook.generative.vgae import checked_features, vgae_embedding
 from gdlbook.graph import Graph
-from gdlbook.limits import check_size
-from gdlbook.nodes import accuracy_and_loss, count_classes, fit_classifier, labelled, normalize_rows
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nodes import count_classes, fit_classifier, labelled, normalize_rows
+from gdlbook.nodes.features import GCNScaler
 from gdlbook.sparse import Features
 from gdlbook.spectral import GCN
-from gdlbook.training import descend, fit, must_finish, progress_bar
+from gdlbook.training import descend, fit
+from gdlbook.training.loop import must_finish, progress_bar
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,14 @@ class TrainedGCN:
 def base_gcn(data: Data, *, normalize: bool = True, epochs: int = 200) -> TrainedGCN:
     """Train the ordinary GCN from which both Bayesian ones start; validation picks the epoch.
 
-    ``normalize`` passes ``data.x`` through :func:`gdlbook.features.gcn_features`.
+    ``normalize`` passes ``data.x`` through :class:`gdlbook.nodes.GCNScaler`.
 
     >>> from gdlbook import datasets
     >>> base_gcn(datasets.block_model(40), epochs=2).probabilities(samples=3).shape
     torch.Size([40, 4])
     """
     x = checked_features(data.x)
-    x = gcn_features(x) if normalize else x
+    x = GCNScaler(x)(x) if normalize else x
     model, graph = _untrained(data, x), Graph.from_data(data)
     fit_classifier(model, data, x=x, graph=graph, optimizer=model.optimizer(), epochs=epochs)
     return TrainedGCN(model, x, graph)

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from gdlbook.generative.vgae import edges_of
 from gdlbook.graph import Graph, as_graph
-from gdlbook.links import undirected
 from gdlbook.training import descend
 
 
@@ -69,7 +68,7 @@ class BlockModel:
                 ends.append(torch.multinomial(weights, 2 * count, replacement=True).view(2, -1))
         low, high = torch.cat(ends, 1).aminmax(dim=0)
         keys = (low * n + high)[low < high].unique()
-        return undirected(torch.stack([keys // n, keys % n]), n)
+        return Graph.from_edges(torch.stack([keys // n, keys % n]), num_nodes=n)
 
 
 def fit_block_model(

@@ -13,8 +13,8 @@ from torch_geometric.data import Data
 
 from gdlbook.generative.vgae import edges_of
 from gdlbook.graph import Graph
+from gdlbook.links import NonEdges, sides
 from gdlbook.nodes import labelled
-from gdlbook.pairs import NonEdges, sides, undirected
 
 
 def reliability(
@@ -97,5 +97,8 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     added = torch.from_numpy(rng.choice(non_edges.count, count, replace=False)).to(graph.device)
     result = copy.copy(data)
     moved = torch.cat([edges[:, kept], non_edges[added]], 1)
-    result.edge_index, result.edge_weight = undirected(moved, graph.num_nodes).edge_index, None
+    result.edge_index, result.edge_weight = (
+        Graph.from_edges(moved, num_nodes=graph.num_nodes).edge_index,
+        None,
+    )
     return result

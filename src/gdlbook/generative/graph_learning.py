@@ -8,10 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gdlbook.arcs import check_arcs
+from gdlbook._checks import check_arcs, check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
-from gdlbook.links import undirected
 
 MAX_NODES = 50_000
 _BLOCK = 2**20  # distances held at once
@@ -145,4 +143,4 @@ def learn_graph(
     pairs = torch.stack([keys // n, keys % n])
     weight = edge_weights(pairs, scale * distance, n)
     kept = weight > 0
-    return undirected(pairs[:, kept], n, weight[kept] / weight[kept].mean())
+    return Graph.from_edges(pairs[:, kept], weight[kept] / weight[kept].mean(), num_nodes=n)

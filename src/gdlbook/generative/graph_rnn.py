@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gdlbook._checks import check_size
 from gdlbook.device import default_device
-from gdlbook.limits import check_size
 from gdlbook.training import History, descend, fit
 
 MAX_NODES = 1000

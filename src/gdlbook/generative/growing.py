@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.features import is_constant
 from gdlbook.generative.vgae import (
     VGAE,
     checked_features,
@@ -20,8 +19,9 @@ from gdlbook.generative.vgae import (
     vgae_loss,
 )
 from gdlbook.graph import Graph
-from gdlbook.links import LinkSplit, PairScorer
-from gdlbook.pairs import NonEdges, sides, undirected
+from gdlbook.links import LinkSplit, NonEdges, sides
+from gdlbook.links.scores import PairScorer
+from gdlbook.nodes.features import is_constant
 from gdlbook.sparse import Features
 from gdlbook.training import History
 
@@ -86,13 +86,15 @@ def split_nodes(
                 raise ValueError(f"{count} {name} edges need as many non-edges, got {high - low}")
             numbers = torch.from_numpy(low + rng.choice(high - low, count, replace=False))
             parts.append(order[non_edges[numbers.to(graph.device)]])
-    seen, old = undirected(parts[0], n), order[: cuts[1]]
+    seen, old = Graph.from_edges(parts[0], num_nodes=n), order[: cuts[1]]
     return NodeSplit(seen, *parts, old=old, side=side)  # type: ignore[misc]
 
 
 def _non_edges(edges: Tensor, nodes: Tensor, side: Tensor | None) -> NonEdges:
     """The non-edges among ``nodes``, which both they and ``edges`` number by place."""
-    return NonEdges(undirected(edges, len(nodes)), None if side is None else side[nodes])
+    return NonEdges(
+        Graph.from_edges(edges, num_nodes=len(nodes)), None if side is None else side[nodes]
+    )
 
 
 def growth_history(split: NodeSplit, batches: int) -> list[Stage]:
@@ -109,7 +111,7 @@ def growth_history(split: NodeSplit, batches: int) -> list[Stage]:
     stages = []
     for start, stop in itertools.pairwise(cuts):
         edges = ranked[:, arrival < stop]
-        visible = undirected(split.train[:, arrival < start], n)
+        visible = Graph.from_edges(split.train[:, arrival < start], num_nodes=n)
         if edges.shape[1] and (non_edges := _non_edges(edges, order[:stop], split.side)).count:
             stages.append(Stage(order[:stop], visible, edges, non_edges))
     if not stages:

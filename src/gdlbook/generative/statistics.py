@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 
 Statistic = Literal["degree", "clustering"]
 

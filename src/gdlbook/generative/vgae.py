@@ -7,11 +7,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from gdlbook.features import identity_features, is_constant
 from gdlbook.graph import Graph, as_graph
-from gdlbook.links import LinkSplit, PairScorer, auc_and_loss, link_loss
-from gdlbook.pairs import NonEdges, each_edge_once, sides
-from gdlbook.sparse import Features, as_features, compact, dropout
+from gdlbook.links import LinkSplit, NonEdges, link_loss, sides
+from gdlbook.links.scores import PairScorer
+from gdlbook.links.training import minimize_link_loss
+from gdlbook.nodes import identity_features
+from gdlbook.nodes.features import is_constant
+from gdlbook.sparse import Features, compact, dropout
+from gdlbook.sparse.features import as_features
 from gdlbook.spectral import GCNConv
 from gdlbook.training import History, descend, fit
 
@@ -175,19 +178,7 @@ def fit_on_links(
     """Descend on ``loss``, and choose the epoch by the AUC of the means on validation pairs."""
     optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
 
-    def scorer() -> PairScorer:
-        with torch.no_grad():
-            z = model(x, split.graph)
-        return lambda pairs: model.decode(z, pairs)
-
-    history = fit(
-        lambda: descend(optimizer, loss()),
-        lambda: auc_and_loss(scorer(), split),
-        model=model,
-        epochs=epochs,
-        evaluate_every=5,
-    )
-    return scorer(), history
+    return minimize_link_loss(loss, optimizer, model, x, split, epochs=epochs, evaluate_every=5)
 
 
 def _inputs(model: VGAE, x: Features | None, graph: Graph) -> Features:
@@ -208,7 +199,7 @@ def checked_features(x: Features | None) -> Features:
 def edges_of(graph: Graph) -> Tensor:
     """List each edge of an undirected graph once, without loops or edges of weight zero."""
     graph.require_undirected("a generative model")
-    edges, _ = each_edge_once(graph)
+    edges, _ = graph.edges()
     if edges.shape[1] == 0:
         raise ValueError("the graph has no edges to learn from")
     return edges

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
 from gdlbook.graphbert.compiled import from_every_node
 from gdlbook.graphbert.push import largest_first, push
-from gdlbook.limits import check_size
 from gdlbook.sparse import SparseMatrix
 
 Normalization = Literal["column", "symmetric"]

@@ -7,14 +7,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook._checks import check_counts
 from gdlbook.distributed import Replica, Share, replicated
 from gdlbook.graphbert.context import Normalization
 from gdlbook.graphbert.model import Encoder, GraphBert, Residual
 from gdlbook.graphbert.pretraining import pretrain
 from gdlbook.graphbert.sequences import Batch, Sequences
-from gdlbook.message_passing.minibatch import HOST, check_counts, send
-from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
-from gdlbook.training import History, descend, fit, must_finish
+from gdlbook.message_passing.minibatch import HOST, send
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nodes import count_classes
+from gdlbook.nodes.labels import class_labels
+from gdlbook.training import History, descend, fit
+from gdlbook.training.loop import must_finish
 
 
 def infer(

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook.graphbert.sequences import Batch
+from gdlbook.nn import checked_input
 from gdlbook.sparse import Features, dropout
-from gdlbook.spectral.layers import checked_input
 
 Residual = Literal["none", "raw", "graph_raw"]
 EMBEDDINGS = ("features", "roles", "ranks", "hops")

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gdlbook._checks import check_counts
 from gdlbook.distributed import Replica, Share, replicated
 from gdlbook.graphbert.model import Encoder, linear
 from gdlbook.graphbert.sequences import Batch, Sequences
-from gdlbook.message_passing.minibatch import HOST, check_counts, exact_block, send
+from gdlbook.message_passing.minibatch import HOST, exact_block, send
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.training import History, descend, fit
 

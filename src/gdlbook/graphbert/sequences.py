@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.features import without_units
+from gdlbook._checks import check_nodes
 from gdlbook.graph import Graph
 from gdlbook.graphbert.context import Normalization, contexts
 from gdlbook.graphbert.hops import hop_distances
 from gdlbook.graphbert.roles import wl_roles
-from gdlbook.message_passing.minibatch import HOST, check_nodes, renumbered, send
+from gdlbook.message_passing.minibatch import HOST, renumbered, send
+from gdlbook.nodes import Scaler
 from gdlbook.sparse import Features, SparseMatrix, compact
 
 
@@ -77,7 +78,7 @@ class Sequences:
     rounds
         Passed to :func:`wl_roles`.
     feature_length
-        The features go through :func:`gdlbook.features.without_units`, and are then multiplied by
+        The features go through :class:`gdlbook.nodes.Scaler`, and are then multiplied by
         one number, so that rows have this root-mean-square length. The authors' settings suit
         Cora's rows, of length about 4. ``None`` keeps the features as they are.
 
@@ -109,7 +110,7 @@ class Sequences:
         feature_length: float | None = 4.0,
     ) -> None:
         x = _checked_features(data)
-        self.x = x if feature_length is None else _rescaled(without_units(x), feature_length)
+        self.x = x if feature_length is None else Scaler(x, length=feature_length)(x)
         graph = Graph.from_data(data)
         context = contexts(graph, k, alpha=alpha, normalization=normalization)
         nodes = torch.arange(graph.num_nodes, device=graph.device)

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gdlbook._checks import check_size
 from gdlbook.checks import deferred_checks
 from gdlbook.hyperbolic.ball import expmap0, logmap0
 from gdlbook.hyperbolic.boundary import curvature_value
 from gdlbook.hyperbolic.distances import pairwise_distance
 from gdlbook.hyperbolic.midpoint import einstein_midpoint
-from gdlbook.limits import check_size
 
 Squash = Literal["softmax", "sigmoid"]
 

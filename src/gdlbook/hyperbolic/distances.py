@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from gdlbook._checks import check_size
 from gdlbook.checks import avoids_read, deferred_checks
 from gdlbook.hyperbolic.boundary import gap, max_distance
 from gdlbook.hyperbolic.vectors import dot, norm, times
-from gdlbook.limits import check_size
 
 # Nearly equal pairs are recomputed this many coordinates at a time.
 _CHUNK = 2**20

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 from torch.optim.lr_scheduler import LambdaLR
 
+from gdlbook._checks import check_size
 from gdlbook.checks import deferred_checks
 from gdlbook.graph import Graph
 from gdlbook.hyperbolic.distances import distance0, listed_distance, listed_norm, pairwise_distance
 from gdlbook.hyperbolic.manifold import PoincareBall
-from gdlbook.limits import check_size
 from gdlbook.training import History, descend, fit
 
 Geometry = Literal["poincare", "euclidean"]

@@ -9,8 +9,8 @@ from torch_geometric.utils import softmax
 from gdlbook.checks import deferred_checks
 from gdlbook.graph import Graph, as_graph
 from gdlbook.hyperbolic.space import Space
+from gdlbook.nn import checked_input, glorot
 from gdlbook.sparse import Features, dropout
-from gdlbook.spectral.layers import checked_input, glorot
 
 Aggregation = Literal["origin", "midpoint", "local"]
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
+from gdlbook._checks import check_size
 from gdlbook.hyperbolic.ball import expmap0
 from gdlbook.hyperbolic.distances import pairwise_distance
 from gdlbook.hyperbolic.manifold import PoincareBall
 from gdlbook.hyperbolic.vectors import norm
-from gdlbook.limits import check_size
 from gdlbook.training import History, descend, fit
 
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gdlbook._checks import check_size
 from gdlbook.checks import avoids_read, deferred_checks
 from gdlbook.hyperbolic.boundary import require_weights
 from gdlbook.hyperbolic.space import Space
-from gdlbook.limits import check_size
 from gdlbook.ranking import RankingSplit, Scorer, mrr, rank_held_out
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.training import History, descend, fit

@@ -14,7 +14,7 @@ from gdlbook.hyperbolic.distances import distance
 from gdlbook.hyperbolic.recurrent import HyperbolicGRU, HyperbolicRNN
 from gdlbook.hyperbolic.softmax import HyperbolicSoftmax
 from gdlbook.hyperbolic.vectors import norm
-from gdlbook.nodes import accuracy_and_loss
+from gdlbook.metrics import accuracy_and_loss
 from gdlbook.training import History, descend, fit
 
 Pairs = tuple[Tensor, Tensor, Tensor]

@@ -17,7 +17,8 @@ from gdlbook.kinship.encoders import RandomCrop, pretrained_resnet18
 from gdlbook.kinship.kinfacew import FOLDS, RELATIONS, load_kinfacew
 from gdlbook.kinship.pairs import KinshipNetwork, fit_pairs, pair_accuracy
 from gdlbook.kinship.star import StarComparison
-from gdlbook.training import progress_bar, repeat, seeded
+from gdlbook.training import repeat, seeded
+from gdlbook.training.loop import progress_bar
 
 
 def full_size_network(

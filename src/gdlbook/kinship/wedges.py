@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from gdlbook.pattern import Pattern
 from gdlbook.sparse import SparseMatrix
+from gdlbook.sparse._pattern import Pattern
 
 
 def wedge_product(points: Tensor, first: Tensor, second: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from torch import Tensor
 from torch.nn import functional as F
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 from gdlbook.matching.edit import assignment_cost, check_costs
 from gdlbook.matching.labelled import Vocabulary, check_count, check_graph
 

@@ -11,7 +11,8 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from gdlbook.matching.gdn import GraphDistanceNetwork, PackedGraphs
-from gdlbook.training import Evaluation, History, descend, fit
+from gdlbook.training import History, descend, fit
+from gdlbook.training.loop import Evaluation
 
 Split = tuple[Sequence[nx.Graph], Tensor]
 

@@ -12,7 +12,7 @@ import torch
 from scipy.optimize import Bounds, LinearConstraint, milp
 from torch import Tensor
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 from gdlbook.matching.labelled import Vocabulary, check_count, check_graph
 
 MAX_NODES = 20

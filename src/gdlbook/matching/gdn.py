@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 from gdlbook.matching.bipartite import MatrixKind, cost_matrix
 from gdlbook.matching.labelled import UNKNOWN, Vocabulary, check_count
 from gdlbook.matching.transport import sinkhorn_value
-from gdlbook.pattern import Pattern
 from gdlbook.sparse import SparseMatrix
+from gdlbook.sparse._pattern import Pattern
 
 Norm = Literal["l1", "l2", "mlp"]
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sized
 import networkx as nx
 import numpy as np
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 
 UNKNOWN = 1  # the code of a label that the vocabulary has not seen; 0 means absent
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 from gdlbook.sparse import SparseMatrix
 
 MAX_NODES = 5_000

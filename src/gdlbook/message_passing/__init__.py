@@ -5,7 +5,6 @@ from gdlbook.message_passing.fastgcn import FastGCN, LayerSampler, train_fastgcn
 from gdlbook.message_passing.fingerprint import FingerprintConv, NeuralFingerprint
 from gdlbook.message_passing.gat import GAT, GATConv, fit_gat
 from gdlbook.message_passing.gated import GatedConv, GatedGraphNetwork
-from gdlbook.message_passing.graph_regression import GraphRegressor, collate, fit_graphs
 from gdlbook.message_passing.minibatch import Block, MiniBatch, exact_block, receptive_field
 from gdlbook.message_passing.mixhop import MixHop, MixHopConv, fit_mixhop
 from gdlbook.message_passing.pinsage import PinSage, PinSageConv, PinSageSampler, margin_loss
@@ -28,7 +27,6 @@ __all__ = [
     "FingerprintConv",
     "GatedConv",
     "GatedGraphNetwork",
-    "GraphRegressor",
     "LayerSampler",
     "MiniBatch",
     "NeuralFingerprint",
@@ -41,9 +39,7 @@ __all__ = [
     "Visits",
     "circular_fingerprint",
     "circular_identifiers",
-    "collate",
     "exact_block",
-    "fit_graphs",
     "fit_pinsage",
     "margin_loss",
     "pinsage_loss",

@@ -7,8 +7,8 @@ times faster than differentiating through an index.
 import torch
 from torch import Tensor
 
-from gdlbook.pattern import Pattern
 from gdlbook.sparse import SparseMatrix
+from gdlbook.sparse._pattern import Pattern
 
 
 def arc_ends(matrix: SparseMatrix) -> SparseMatrix:

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.limits import check_size
-from gdlbook.message_passing.graph_regression import membership
+from gdlbook._checks import check_size
 from gdlbook.message_passing.typed_edges import bonds_of
 
 
@@ -58,7 +57,8 @@ def circular_fingerprint(data: Data, *, radius: int = 2, length: int = 2048) -> 
     """
     if length < 1:
         raise ValueError(f"length must be at least 1, got {length}")
-    owner, graphs = membership(data)
+    owner = data.edge_index.new_zeros(data.num_nodes) if data.batch is None else data.batch
+    graphs = getattr(data, "num_graphs", 1)
     check_size(
         "a table of fingerprints",
         graphs * length,

@@ -11,21 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.features import without_units
+from gdlbook._checks import check_counts, check_nodes
 from gdlbook.graph import Graph
-from gdlbook.message_passing.minibatch import (
-    HOST,
-    Block,
-    MiniBatch,
-    check_counts,
-    check_nodes,
-    dense_features,
-    exact_block,
-    send,
-)
-from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
-from gdlbook.pattern import Pattern
+from gdlbook.message_passing.minibatch import HOST, Block, MiniBatch, exact_block, send
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nodes import Scaler, count_classes
+from gdlbook.nodes.labels import class_labels
 from gdlbook.sparse import SparseMatrix, dropout
+from gdlbook.sparse._pattern import Pattern
+from gdlbook.sparse.features import dense_features
 from gdlbook.training import History, descend, fit
 
 Scope = Literal["batch", "graph"]
@@ -205,7 +199,7 @@ def train_fastgcn(
 
     ``samples``, ``power`` and ``scope`` go to :class:`LayerSampler`. Validation accuracy is
     checked every 20 steps, and the best weights are kept. ``data.x`` goes through
-    :func:`gdlbook.features.without_units`. Test labels are never read.
+    :class:`gdlbook.nodes.Scaler`. Test labels are never read.
 
     >>> from gdlbook import datasets
     >>> train_fastgcn(datasets.block_model(100), steps=5)[0].shape
@@ -214,7 +208,8 @@ def train_fastgcn(
     check_counts(1, batch_size=batch_size, steps=steps)
     (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
     a_hat = Graph.from_data(data).normalized(self_loops=True)
-    x = a_hat @ without_units(dense_features(data.x, a_hat.shape[0])).to_dense()
+    x = dense_features(data.x, a_hat.shape[0])
+    x = a_hat @ Scaler(x)(x).to_dense()
     sampler = LayerSampler(a_hat, samples=samples, power=power, scope=scope)
     model = FastGCN(x.shape[1], count_classes(data), hidden=hidden, layers=layers).to(x)
     optimizer = torch.optim.Adam(model.parameters(), lr, weight_decay=weight_decay, fused=True)

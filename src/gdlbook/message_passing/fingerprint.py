@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
+from torch_geometric.nn import global_add_pool
 
-from gdlbook.message_passing.graph_regression import GraphRegressor, sum_nodes
 from gdlbook.message_passing.typed_edges import TypedGraph, as_typed_graph, bonds_of
-from gdlbook.spectral.layers import checked_input, glorot
+from gdlbook.nn import checked_input, glorot
+from gdlbook.whole_graphs import GraphRegressor
 
 
 class FingerprintConv(nn.Module):
@@ -94,7 +95,7 @@ class NeuralFingerprint(GraphRegressor):
 
     def embed(self, data: Data) -> Tensor:
         """Return the fingerprint of each graph."""
-        return sum_nodes(self.votes(data).sum(0), data)
+        return global_add_pool(self.votes(data).sum(0), data.batch, getattr(data, "num_graphs", 1))
 
     def contributions(self, data: Data) -> tuple[Tensor, Tensor]:
         """Split the prediction exactly: ``(radius + 1, atoms)`` shares, and a constant.

@@ -11,9 +11,10 @@ from torch_geometric.data import Data
 from gdlbook.graph import Graph, as_graph
 from gdlbook.message_passing.arc_matrices import arc_ends, arrivals, copies
 from gdlbook.message_passing.receptive import receptive_subgraph
-from gdlbook.nodes import accuracy_and_loss, class_labels
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nn import checked_input, glorot
+from gdlbook.nodes.labels import class_labels
 from gdlbook.sparse import Features, SparseMatrix, compact, dropout
-from gdlbook.spectral.layers import checked_input, glorot
 from gdlbook.training import History, descend, fit
 
 

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
+from torch_geometric.nn import global_add_pool
 
-from gdlbook.message_passing.graph_regression import GraphRegressor, sum_nodes
 from gdlbook.message_passing.typed_edges import TypedGraph, as_typed_graph, bonds_of
-from gdlbook.spectral.layers import checked_input, glorot
+from gdlbook.nn import checked_input, glorot
+from gdlbook.whole_graphs import GraphRegressor
 
 
 class GatedConv(nn.Module):
@@ -85,5 +86,9 @@ class GatedGraphNetwork(GraphRegressor):
         checked_input(data.x, self.in_channels)
         h = self.conv(data.x, bonds_of(data))
         both = torch.cat([h, data.x], dim=1)
-        total = sum_nodes(self.gate(both).sigmoid() * self.value(both).tanh(), data)
+        total = global_add_pool(
+            self.gate(both).sigmoid() * self.value(both).tanh(),
+            data.batch,
+            getattr(data, "num_graphs", 1),
+        )
         return total.tanh() if self.squash else total

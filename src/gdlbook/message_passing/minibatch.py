@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_counts, check_nodes
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
-from gdlbook.pattern import Pattern
-from gdlbook.sparse import Features, SparseMatrix, as_features
+from gdlbook.sparse import SparseMatrix
+from gdlbook.sparse._pattern import Pattern
 
 HOST = torch.device("cpu")
 
@@ -100,41 +100,3 @@ def receptive_field(graph: Graph | Tensor, nodes: Tensor, *, hops: int) -> list[
         senders = adjacency.take_rows(reached[-1]).pattern.columns
         reached.append(torch.cat([reached[-1].long(), senders]).unique())
     return reached
-
-
-def dense_features(x: Features | None, num_nodes: int) -> Tensor:
-    """Return ``x`` as a checked dense matrix, from which a batch can cut rows cheaply."""
-    if x is None:
-        raise ValueError("x is missing; this model needs node features")
-    x = as_features(x)
-    if len(x.shape) != 2 or x.shape[0] != num_nodes:
-        raise ValueError(f"expected x of shape ({num_nodes}, features), got {tuple(x.shape)}")
-    if isinstance(x, SparseMatrix):
-        advice = "reduce the width first, with a truncated SVD for example"
-        size = x.shape[0] * x.shape[1]
-        check_size("a dense copy of sparse x", size, 2**28, unit="numbers", instead=advice)
-        x = x.to_dense()
-    if not x.is_floating_point():
-        raise TypeError(f"x must be floating point, got {x.dtype}; use x.float()")
-    if (bad := ~x.sum(1).isfinite()).any():
-        raise ValueError(f"the features of node {int(bad.nonzero()[0])} are not finite")
-    return x
-
-
-def check_nodes(nodes: Tensor, num_nodes: int) -> None:
-    """Raise ``ValueError`` unless ``nodes`` is a non-empty vector of node numbers."""
-    if nodes.dim() != 1 or len(nodes) == 0 or nodes.dtype not in (torch.int32, torch.int64):
-        raise ValueError(
-            f"expected a non-empty vector of node numbers, got {nodes.dtype} of shape "
-            f"{tuple(nodes.shape)}; turn a mask into one with mask.nonzero().flatten()"
-        )
-    for node in map(int, nodes.aminmax()):
-        if not 0 <= node < num_nodes:
-            raise ValueError(f"node {node} lies outside 0 to {num_nodes - 1}")
-
-
-def check_counts(least: int, /, **counts: int) -> None:
-    """Raise ``ValueError``, naming the option, if one of ``counts`` is under ``least``."""
-    for name, count in counts.items():
-        if count < least:
-            raise ValueError(f"{name} must be at least {least}, got {count}")

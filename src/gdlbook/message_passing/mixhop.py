@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from gdlbook.features import MANY_COLUMNS
 from gdlbook.graph import Graph, as_graph, inverse_power
+from gdlbook.nn import checked_input, glorot
 from gdlbook.nodes import fit_classifier
-from gdlbook.sparse import Features, SparseMatrix, as_features, dropout
-from gdlbook.spectral.layers import checked_input, glorot
+from gdlbook.nodes.features import MANY_COLUMNS
+from gdlbook.sparse import Features, SparseMatrix, dropout
+from gdlbook.sparse.features import as_features
 from gdlbook.training import History
 
 

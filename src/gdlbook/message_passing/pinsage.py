@@ -6,18 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook.message_passing.minibatch import (
-    HOST,
-    Block,
-    MiniBatch,
-    check_counts,
-    check_nodes,
-    dense_features,
-    exact_block,
-    send,
-)
+from gdlbook._checks import check_counts, check_nodes
+from gdlbook.message_passing.minibatch import HOST, Block, MiniBatch, exact_block, send
 from gdlbook.message_passing.walks import Visits
 from gdlbook.sparse import Features, dropout
+from gdlbook.sparse.features import dense_features
 
 
 class PinSageSampler:

@@ -9,12 +9,14 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from gdlbook._checks import check_counts, check_nodes
 from gdlbook.distributed import Replica, replicated
 from gdlbook.links import LinkSplit
-from gdlbook.message_passing.minibatch import HOST, check_counts, check_nodes, send
+from gdlbook.message_passing.minibatch import HOST, send
 from gdlbook.message_passing.pinsage import PinSageSampler, margin_loss
 from gdlbook.ranking import RankingSplit
-from gdlbook.training import Evaluation, History, descend, fit
+from gdlbook.training import History, descend, fit
+from gdlbook.training.loop import Evaluation
 
 
 def pinsage_loss(

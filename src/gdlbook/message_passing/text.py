@@ -14,9 +14,12 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
-from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nn import glorot
+from gdlbook.nodes import count_classes
+from gdlbook.nodes.labels import class_labels
 from gdlbook.sparse import dropout
-from gdlbook.spectral.layers import GCNConv, glorot
+from gdlbook.spectral.layers import GCNConv
 from gdlbook.training import History, descend, fit
 
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.arcs import check_arcs
-from gdlbook.memo import remember, reusable
+from gdlbook._cache import remember, reusable
+from gdlbook._checks import check_arcs
 from gdlbook.sparse import SparseMatrix
 
 T = TypeVar("T")
@@ -115,7 +115,7 @@ def as_typed_graph(arcs: TypedGraph | Tensor, edge_type: Tensor | None, n: int) 
         return arcs
     parts = [arcs] if edge_type is None else [arcs, edge_type]
     return remember(
-        parts[-1], parts, ("typed", n), lambda: TypedGraph(arcs, edge_type, num_nodes=n)
+        parts[-1], (TypedGraph, n), lambda: TypedGraph(arcs, edge_type, num_nodes=n), *parts
     )
 
 

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from gdlbook._checks import check_counts
 from gdlbook.graph import Graph, as_graph
-from gdlbook.message_passing.minibatch import HOST, check_counts, send
+from gdlbook.message_passing.minibatch import HOST, send
 from gdlbook.sparse import SparseMatrix
 
 _VISITS_AT_ONCE = 2**18

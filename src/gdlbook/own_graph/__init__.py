@@ -1,7 +1,7 @@
 """From two tables to named predictions, and the method to use."""
 
+from gdlbook.metrics.scores import METRICS, Estimate, Metric
 from gdlbook.own_graph.comparison import compare
-from gdlbook.own_graph.metrics import METRICS, Estimate, Metric
 from gdlbook.own_graph.reading.graph import read_graph
 from gdlbook.own_graph.report import Report
 from gdlbook.own_graph.trials import FittedModel

@@ -10,14 +10,15 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from gdlbook.metrics.scores import choose_metric
 from gdlbook.nodes import labelled
 from gdlbook.own_graph.leaks import suspect_columns
-from gdlbook.own_graph.metrics import choose_metric
 from gdlbook.own_graph.problem import Problem
 from gdlbook.own_graph.report import Homophily, Report
 from gdlbook.own_graph.trials import Trial
 from gdlbook.own_graph.writing import node_labels
-from gdlbook.training import must_finish, progress_bar, seeded
+from gdlbook.training import seeded
+from gdlbook.training.loop import must_finish, progress_bar
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 

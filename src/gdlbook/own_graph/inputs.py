@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.features import is_bag_of_words, is_constant
+from gdlbook.nodes.features import is_bag_of_words, is_constant
 from gdlbook.sparse import Features, SparseMatrix, compact
-from gdlbook.table_rows import current_table
-from gdlbook.tables import TableEncoder, is_numeric, node_table
+from gdlbook.tables import TableEncoder, node_table
+from gdlbook.tables.encoder import is_numeric
+from gdlbook.tables.rows import current_table
 
 
 class Inputs:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gdlbook.own_graph.problem import Problem
-from gdlbook.tables import as_categories, as_numbers, is_numeric
+from gdlbook.tables.encoder import as_categories, as_numbers, is_numeric
 
 _MOST_ROWS, _FEWEST_ROWS = 2_000, 10
 # The share of the constant's error that one column may remove, and the same if it is like an id.

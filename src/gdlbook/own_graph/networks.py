@@ -7,9 +7,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from gdlbook.bgnn import Task
 from gdlbook.graph import Graph
 from gdlbook.message_passing import GATConv
+from gdlbook.nodes import Task
 from gdlbook.own_graph.problem import Problem
 from gdlbook.sparse import Features, dropout
 from gdlbook.training import descend, fit

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
+from gdlbook.metrics import Calibration
+from gdlbook.metrics.scores import Metric
 from gdlbook.nodes import count_classes, labelled
-from gdlbook.own_graph.calibration import Calibration
 from gdlbook.own_graph.inputs import Inputs
-from gdlbook.own_graph.metrics import Metric
 from gdlbook.own_graph.trials import FittedModel, Readout, Rerun, Trial
 
 # Every method keeps a score for each node and class.

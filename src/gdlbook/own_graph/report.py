@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from gdlbook.own_graph.metrics import Estimate
+from gdlbook.metrics.scores import Estimate
 from gdlbook.own_graph.reading.summary import counted, listed
 from gdlbook.own_graph.trials import FittedModel, Trial
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook.graph import Graph
-from gdlbook.own_graph.calibration import Calibration
-from gdlbook.own_graph.metrics import Estimate
+from gdlbook.metrics import Calibration
+from gdlbook.metrics.scores import Estimate
 
 if TYPE_CHECKING:
     from gdlbook.own_graph.problem import Problem

@@ -6,10 +6,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.features import standardize
 from gdlbook.graph import Graph, as_graph
-from gdlbook.nodes import accuracy_and_loss, class_labels, count_classes
-from gdlbook.sparse import Features, SparseMatrix, compact, dropout
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nodes import Scaler, count_classes
+from gdlbook.nodes.labels import class_labels
+from gdlbook.sparse import Features, SparseMatrix, dropout
 from gdlbook.spectral.eigen import leading_eigenpairs
 from gdlbook.training import descend, fit
 
@@ -100,7 +101,7 @@ def _inputs(data: Data, embedding: Tensor | None) -> Features:
             f"{tuple(embedding.shape)}; pass num_nodes to Graph if the last nodes are isolated"
         )
     dtype = given[0].dtype if given[0].is_floating_point() else torch.get_default_dtype()
-    blocks = [_rescaled(compact(block.to(dtype))) for block in given]
+    blocks = [Scaler(block.to(dtype), length=4)(block) for block in given]
     if len(blocks) == 1:
         return blocks[0]
     left, right = blocks
@@ -110,14 +111,3 @@ def _inputs(data: Data, embedding: Tensor | None) -> Features:
     (i, j, a), (k, m, b) = first.entries(), second.entries()
     entries = torch.cat([i, k]), torch.cat([j, m + left.shape[1]]), torch.cat([a, b])
     return SparseMatrix.from_entries(*entries, (left.shape[0], left.shape[1] + right.shape[1]))
-
-
-def _rescaled(block: Features) -> Features:
-    """Give rows a typical length of 4, so that one learning rate suits any units."""
-    if isinstance(block, SparseMatrix):
-        if len(block.values) < block.shape[0] * block.shape[1] / 5:  # centring would fill it in
-            length = (block.values.square().sum() / block.shape[0]).sqrt()
-            return block.with_values(4 * block.values / length.clamp(min=1e-30))
-        block = block.to_dense()
-    centred = standardize(block)
-    return 4 * centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-30)

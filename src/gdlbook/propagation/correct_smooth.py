@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph, Normalization, as_graph
-from gdlbook.nodes import training_targets
+from gdlbook.nodes.labels import training_targets
 from gdlbook.propagation.spreading import nearby_mean, spread
 
 Scale = float | Literal["auto"]

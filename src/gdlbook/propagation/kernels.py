@@ -10,8 +10,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
 from gdlbook.sparse import Features, compact
 
 MAX_STREAMED_NODES = 50_000

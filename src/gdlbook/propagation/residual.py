@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.features import without_units
 from gdlbook.graph import Graph
-from gdlbook.nodes import labelled, predict, training_targets
+from gdlbook.nodes import Scaler, labelled, predict
+from gdlbook.nodes.labels import training_targets
 from gdlbook.propagation.kernels import PropagationKernel
 from gdlbook.propagation.residual_path import (
     ResidualPath,
@@ -64,7 +64,7 @@ def residual_propagation(
         The most steps to take. By default 10,000 with features and 100 without.
     gamma, alpha
         As in :class:`PropagationKernel`. By default the features are used if there are any, after
-        :func:`gdlbook.features.without_units`, so that no column outweighs the rest by its unit.
+        :class:`gdlbook.nodes.Scaler`, so that no column outweighs the rest by its unit.
 
     Returns
     -------
@@ -80,7 +80,7 @@ def residual_propagation(
     >>> residual_propagation(data).argmax(1)
     tensor([0, 0, 1, 1])
     """
-    x = without_units(data.x) if gamma == "auto" and data.x is not None else data.x
+    x = Scaler(data.x)(data.x) if gamma == "auto" and data.x is not None else data.x
     kernel = PropagationKernel(Graph.from_data(data), x, hops=hops, gamma=gamma, alpha=alpha)
     return fit_residuals(kernel, data, step_size=step_size, steps=steps).scores
 

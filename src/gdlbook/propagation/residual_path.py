@@ -10,7 +10,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 from gdlbook.propagation.kernels import PropagationKernel
 
 MAX_EXACT_LABELS = 1_000

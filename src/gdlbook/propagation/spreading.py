@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph, Normalization
-from gdlbook.nodes import training_targets
+from gdlbook.nodes.labels import training_targets
 from gdlbook.sparse import SparseMatrix
 
 

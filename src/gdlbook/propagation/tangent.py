@@ -5,8 +5,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
 from gdlbook.sparse import Features, SparseMatrix, compact
 from gdlbook.spectral.gcn import GCN
 from gdlbook.spectral.layers import GCNConv

@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
+from gdlbook.nn import checked_input, glorot
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.spectral.eigen import MAX_DENSE_NODES
 from gdlbook.spectral.fourier import FourierBasis
-from gdlbook.spectral.layers import checked_input, glorot
 
 Kind = Literal["normalized", "combinatorial"]
 

@@ -6,31 +6,32 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from gdlbook.graph import Graph, as_graph
-from gdlbook.sparse import SparseMatrix
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.sparse import Features, SparseMatrix
 
 
-def scaled_laplacian(graph: Graph) -> SparseMatrix:
+def scaled_laplacian(graph: GraphLike) -> SparseMatrix:
     r"""Return :math:`\tilde L = L - I = -S`, whose spectrum lies in :math:`[-1, 1]`.
 
     This takes :math:`\lambda_{\max} = 2`, which bounds every normalised Laplacian, so a graph's
     result does not depend on what it is batched with. Self-loops are ignored.
 
-    >>> scaled_laplacian(Graph(torch.tensor([[0, 1], [1, 0]]))).to_dense().tolist()
+    >>> scaled_laplacian(torch.tensor([[0, 1], [1, 0]])).to_dense().tolist()
     [[0.0, -1.0], [-1.0, 0.0]]
     """
+    checked = as_graph(graph)
 
     def build() -> SparseMatrix:
-        s = graph.without_self_loops().normalized()
+        s = checked.without_self_loops().normalized()
         return s.with_values(-s.values)
 
-    return graph.operator("scaled_laplacian", build)
+    return checked.operator("scaled_laplacian", build)
 
 
 def chebyshev_basis(operator: SparseMatrix, x: Tensor, K: int) -> list[Tensor]:
     r"""Return :math:`T_k(\tilde L)\,x` for :math:`k < K`, by the three-term recurrence.
 
-    >>> edge = scaled_laplacian(Graph(torch.tensor([[0, 1], [1, 0]])))
+    >>> edge = scaled_laplacian(torch.tensor([[0, 1], [1, 0]]))
     >>> torch.stack(chebyshev_basis(edge, torch.tensor([3., 1.]), 3)).tolist()
     [[3.0, 1.0], [-1.0, -3.0], [3.0, 1.0]]
     """
@@ -54,6 +55,20 @@ def chebyshev_sum(operator: SparseMatrix, term: Callable[[int], Tensor], K: int)
     return b
 
 
+def chebyshev_convolution(operator: SparseMatrix, x: Features, weight: Tensor) -> Tensor:
+    r"""Return :math:`\sum_k T_k(\tilde L)\,x\,W_k`, where :math:`W_k` is ``weight[:, k]``.
+
+    The graph acts on rows and the weights on columns, so either may go first. The sparse products
+    are cheapest on the narrower side.
+    """
+    in_channels, K, out_channels = weight.shape
+    if isinstance(x, Tensor) and in_channels < out_channels:
+        basis = torch.cat(chebyshev_basis(operator, x, K), dim=-1)
+        return basis @ weight.transpose(0, 1).flatten(0, 1)
+    projected = (x @ weight.flatten(1)).chunk(K, dim=-1)
+    return chebyshev_sum(operator, lambda k: projected[k], K)
+
+
 def chebyshev_coefficients(
     response: Callable[[Tensor], Tensor], K: int, *, device: torch.device | str = "cpu"
 ) -> Tensor:
@@ -74,14 +89,14 @@ def chebyshev_coefficients(
 
 
 def chebyshev_filter(
-    graph: Graph | Tensor, x: Tensor, response: Callable[[Tensor], Tensor], *, K: int = 30
+    graph: GraphLike, x: Tensor, response: Callable[[Tensor], Tensor], *, K: int = 30
 ) -> Tensor:
     r"""Approximate :math:`g(L)\,x` for the normalised Laplacian, in :math:`K - 1` products.
 
     That is :math:`O(Km)` time per column of ``x``, and memory for a few copies of ``x`` whatever
     ``K`` is. A response with a jump or a narrow peak needs a larger ``K``.
 
-    >>> edge = Graph(torch.tensor([[0, 1], [1, 0]]))
+    >>> edge = torch.tensor([[0, 1], [1, 0]])
     >>> chebyshev_filter(edge, torch.tensor([3., 0.]), lambda lam: 1 / (1 + lam)).round(decimals=3)
     tensor([2., 1.])
     """

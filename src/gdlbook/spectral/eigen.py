@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
-from gdlbook.limits import check_size
+from gdlbook._checks import check_size
 
 MAX_DENSE_NODES = 10_000
 

@@ -1,17 +1,19 @@
 """The two-layer node classifier of the GCN paper, and its training recipe."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
+from torch_geometric.nn.inits import reset
 
-from gdlbook.features import gcn_features
-from gdlbook.graph import Graph
-from gdlbook.nodes import count_classes, fit_classifier
-from gdlbook.sparse import Features, as_features, dropout
+from gdlbook.graph import GraphLike
+from gdlbook.nodes import GCNScaler, NodeModel, count_classes, fit_classifier
+from gdlbook.sparse import Features, dropout
+from gdlbook.sparse.features import as_features
 from gdlbook.spectral.layers import GCNConv
-from gdlbook.training import History
+from gdlbook.training import Fit, make_optimizer
 
 Layer = Callable[[int, int], nn.Module]
 
@@ -19,8 +21,10 @@ Layer = Callable[[int, int], nn.Module]
 class GCN(nn.Module):
     """Dropout, layer, ReLU, dropout, layer. ``layer`` swaps the convolution for another.
 
-    >>> GCN(4, 3)(torch.ones(2, 4), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 3])
+    >>> model = GCN(4, 3).eval()
+    >>> logits = model(torch.eye(4)[:2], torch.tensor([[0, 1], [1, 0]]))
+    >>> torch.equal(logits[0], logits[1])  # two nodes that see only each other get the same mean
+    True
     """
 
     def __init__(
@@ -34,35 +38,51 @@ class GCN(nn.Module):
     ):
         super().__init__()
         self.first, self.second = layer(in_channels, hidden), layer(hidden, out_channels)
-        self.rate = dropout
+        self.dropout = dropout
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        h = self.first(dropout(as_features(x), self.rate, self.training), graph).relu()
-        return self.second(dropout(h, self.rate, self.training), graph)
+    def reset_parameters(self) -> None:
+        reset(self.first)
+        reset(self.second)
 
-    def optimizer(self) -> torch.optim.Optimizer:
-        """The paper's Adam: rate 0.01, and weight decay 5e-4 on the first layer alone."""
-        groups = [(self.first, 5e-4), (self.second, 0)]
-        return torch.optim.Adam(
-            [{"params": layer.parameters(), "weight_decay": decay} for layer, decay in groups],
-            lr=0.01,
-            fused=True,
-        )
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        graph = (edge_index,) if edge_weight is None else (edge_index, edge_weight)
+        h = self.first(dropout(as_features(x), self.dropout, self.training), *graph).relu()
+        return self.second(dropout(h, self.dropout, self.training), *graph)
+
+    def optimizer(self, *, lr: float = 0.01, weight_decay: float = 5e-4) -> torch.optim.Optimizer:
+        """The paper's Adam, with weight decay on the first layer alone."""
+        first = {"params": self.first.parameters(), "weight_decay": weight_decay}
+        return make_optimizer([first, {"params": self.second.parameters()}], lr=lr)
 
 
-def train_gcn(data: Data, *, layer: Layer = GCNConv, epochs: int = 200) -> tuple[Tensor, History]:
-    """Run the published recipe for citation graphs; return all nodes' logits and the history.
+def train_gcn(
+    data: Data,
+    *,
+    layer: Layer = GCNConv,
+    hidden: int = 16,
+    dropout: float = 0.5,
+    lr: float = 0.01,
+    weight_decay: float = 5e-4,
+    epochs: int = 200,
+) -> Fit:
+    """Run the published recipe for citation graphs. The prediction is the logits of all nodes.
 
     Word counts are scaled to sum to 1 in each row, and other features by column: see
-    :func:`gdlbook.features.gcn_features`.
+    :class:`gdlbook.nodes.GCNScaler`. The :class:`GCN` itself is ``fit.model.network``.
 
     >>> pairs, train = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), torch.arange(4) % 2 == 0
     >>> data = Data(torch.eye(4), pairs, y=torch.arange(4) // 2, train_mask=train, val_mask=~train)
-    >>> train_gcn(data, epochs=50)[0].argmax(1)
+    >>> fit = train_gcn(data, epochs=50)
+    >>> fit.model(data.x, data.edge_index).argmax(1)
     tensor([0, 0, 1, 1])
     """
     if data.x is None:
         raise ValueError("data.x is missing; a GCN needs node features")
-    x = gcn_features(data.x)
-    model = GCN(x.shape[1], count_classes(data), layer=layer).to(x.device, x.dtype)
-    return fit_classifier(model, data, x=x, optimizer=model.optimizer(), epochs=epochs)
+    scale = GCNScaler(data.x)
+    x = scale(data.x)
+    model = GCN(x.shape[1], count_classes(data), hidden=hidden, dropout=dropout, layer=layer)
+    optimizer = model.to(x.device, x.dtype).optimizer(lr=lr, weight_decay=weight_decay)
+    fit = fit_classifier(model, data, x=x, optimizer=optimizer, epochs=epochs)
+    return replace(fit, model=NodeModel(model, scale=scale))

@@ -6,8 +6,8 @@ from scipy.interpolate import BSpline
 from torch import Tensor, nn
 
 from gdlbook.graph import Graph
+from gdlbook.nn import glorot
 from gdlbook.spectral.fourier import FourierBasis
-from gdlbook.spectral.layers import glorot
 
 
 def spline_basis(frequencies: Tensor, K: int) -> Tensor:

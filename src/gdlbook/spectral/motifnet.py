@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook.graph import Graph, as_graph
+from gdlbook.nn import checked_input, glorot
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.spectral.chebyshev import scaled_laplacian
-from gdlbook.spectral.layers import checked_input, glorot
 from gdlbook.spectral.motifs import MOTIFS, check_motifs, motif_graphs
 
 _ALL = ("edge", *MOTIFS)

@@ -8,8 +8,8 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_size
 from gdlbook.graph import Graph, as_graph
-from gdlbook.limits import check_size
 
 # The arcs of each motif on nodes 0, 1 and 2: six open motifs, then seven triangles.
 MOTIFS: dict[str, tuple[tuple[int, int], ...]] = {

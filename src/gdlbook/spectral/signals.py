@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
-from gdlbook.nodes import accuracy_and_loss, class_labels
+from gdlbook.metrics import accuracy_and_loss
+from gdlbook.nodes.labels import class_labels
 from gdlbook.spectral.coarsening import cluster_members, coarsen, max_pool
 from gdlbook.training import History, descend, fit
 

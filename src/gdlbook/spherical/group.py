@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from gdlbook.limits import check_size
-from gdlbook.memo import reusable
+from gdlbook._cache import reusable
+from gdlbook._checks import check_size
 from gdlbook.sparse import SparseMatrix
 from gdlbook.spherical.rotations import check_rotations, rotation
 from gdlbook.spherical.sphere import FINER, Sphere, Tables, Transform, check_rows, harmonics

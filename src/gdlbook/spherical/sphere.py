@@ -8,8 +8,8 @@ import torch
 from scipy.special import roots_legendre
 from torch import Tensor
 
-from gdlbook.limits import check_size
-from gdlbook.memo import reusable
+from gdlbook._cache import reusable
+from gdlbook._checks import check_size
 from gdlbook.sparse import SparseMatrix
 
 MAX_RESOLUTION = 64

@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
-from gdlbook.tables import is_numeric
+from gdlbook.tables.encoder import is_numeric
 
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n"})
 

@@ -11,12 +11,12 @@ import torch
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
+from gdlbook.links.pairs import sides_of_arcs
 from gdlbook.own_graph.reading.cells import Spelling, typed_column
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
 from gdlbook.own_graph.reading.summary import describe_edges
 from gdlbook.own_graph.reading.vocabulary import WEIGHT_NAMES, plain
-from gdlbook.pairs import sides_of_arcs
-from gdlbook.tables import as_numbers
+from gdlbook.tables.encoder import as_numbers
 
 WeightColumn = str | int | Literal[False] | None
 

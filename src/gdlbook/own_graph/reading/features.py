@@ -11,7 +11,7 @@ from gdlbook.own_graph.reading.cells import Spelling, as_names, hardly_repeats, 
 from gdlbook.own_graph.reading.sheets import Sheet
 from gdlbook.own_graph.reading.summary import listed
 from gdlbook.own_graph.reading.vocabulary import ACTORS, ROW_NUMBERS, THINGS, noun, plain
-from gdlbook.tables import as_numbers, is_numeric
+from gdlbook.tables.encoder import as_numbers, is_numeric
 
 _ID_ENDING = re.compile(
     r"(^|[\W_])(?i:id|idx|index|no|nr|num|number|key|row|rowid|serial|uid|ref)\W*$"

@@ -28,8 +28,7 @@ from gdlbook.own_graph.reading.splits import (
     named_split,
     split_nodes,
 )
-from gdlbook.table_rows import attach_table
-from gdlbook.tables import encode_table
+from gdlbook.tables import attach_table, encode_table
 
 
 def read_graph(

@@ -14,7 +14,7 @@ from pandas.api.types import is_list_like
 from gdlbook.own_graph.reading.cells import GAPS, Spelling, as_names, typed_column
 from gdlbook.own_graph.reading.names import node_keys
 from gdlbook.own_graph.reading.sheets import Sheet
-from gdlbook.tables import as_numbers, is_numeric
+from gdlbook.tables.encoder import as_numbers, is_numeric
 
 TaskName = Literal["classification", "regression"]
 

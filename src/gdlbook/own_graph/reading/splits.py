@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from gdlbook.nodes.splits import stratified_parts
 from gdlbook.own_graph.reading.cells import Spelling, typed_column
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
 from gdlbook.own_graph.reading.summary import counted, listed
 from gdlbook.own_graph.reading.vocabulary import plain
-from gdlbook.tables import as_numbers, is_numeric
+from gdlbook.tables.encoder import as_numbers, is_numeric
 
 RareClasses = Literal["error", "train", "drop"]
 
@@ -81,7 +82,7 @@ def split_nodes(
             rare[known] = np.bincount(y[known])[y[known]] < 3
             if rare.any() and (rare_classes == "error" or (rare == known).all()):
                 raise _too_rare(sheet, target, y, classes, rare)
-        parts[known & ~rare] = _stratified(y[known & ~rare], val, 1 - train - val, rng)
+        parts[known & ~rare] = stratified_parts(y[known & ~rare], val, 1 - train - val, rng)
         how = f"stratified, seed {seed}"
         if rare.any():
             parts[rare] = 0 if rare_classes == "train" else -1
@@ -99,7 +100,7 @@ def split_nodes(
     else:
         parts[known], how = _from_words(sheet, keys)[known], f"from column {columns[0]!r}"
     if how.startswith("from") and (parts == 0).any() and not (parts == 1).any():
-        parts[parts == 0] = _stratified(y[parts == 0], val / (train + val), 0, rng)
+        parts[parts == 0] = stratified_parts(y[parts == 0], val / (train + val), 0, rng)
         how += ", with validation nodes drawn from its training nodes"
     for number, part in enumerate(PARTS):
         if not (parts == number).any():
@@ -162,20 +163,3 @@ def _in_order(times: np.ndarray, train: float, val: float) -> np.ndarray:
     last_train = np.abs(before[:-2] - train).argmin()
     last_val = max(last_train + 1, np.abs(before[:-1] - train - val).argmin())
     return np.searchsorted([last_train, last_val], moment)
-
-
-def _stratified(y: np.ndarray, val: float, test: float, rng: np.random.Generator) -> np.ndarray:
-    """Give each class, or each tenth of the range of values, its share of every part."""
-    order = rng.permutation(len(y))
-    order = order[y[order].argsort(kind="stable")]
-    if y.dtype.kind == "f":
-        groups = np.array_split(order, np.clip(len(y) // 10, 1, 10))
-    else:
-        groups = np.split(order, np.flatnonzero(np.diff(y[order])) + 1)
-    parts = np.zeros(len(y), dtype=int)
-    for group in map(rng.permutation, groups):
-        # Every part gets a node of each group, and training comes first.
-        tested = min(max(1, round(test * len(group))), len(group) - 2) if test else 0
-        validated = min(max(1, round(val * len(group))), len(group) - tested - 1)
-        parts[group[:tested]], parts[group[tested : tested + validated]] = 2, 1
-    return parts

@@ -7,7 +7,7 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from gdlbook.own_graph.reading.sheets import Sheet
-from gdlbook.tables import is_numeric
+from gdlbook.tables.encoder import is_numeric
 
 
 def counted(number: int, thing: str) -> str:

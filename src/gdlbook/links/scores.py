@@ -1,0 +1,82 @@
+"""Score a function that rates pairs of nodes, on edges and non-edges that it has not seen."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.links.splits import LinkSplit
+
+PairScorer = Callable[[Tensor], Tensor]
+
+
+def auc(positive: Tensor, negative: Tensor) -> float:
+    """The percentage of (edge, non-edge) pairings in which the edge scores higher. Ties count half.
+
+    This is the area under the ROC curve; guessing gives 50.
+
+    >>> auc(torch.tensor([3., 1.]), torch.tensor([2., 0.]))
+    75.0
+    """
+    from sklearn.metrics import roc_auc_score  # slow to import
+
+    return 100 * float(roc_auc_score(*_labels_and_scores(positive, negative)))
+
+
+def average_precision(positive: Tensor, negative: Tensor) -> float:
+    """The percentage of edges among the pairs that score at least as high as an edge, on average.
+
+    >>> round(average_precision(torch.tensor([3., 1.]), torch.tensor([2., 0.])), 1)
+    83.3
+    """
+    from sklearn.metrics import average_precision_score
+
+    return 100 * float(average_precision_score(*_labels_and_scores(positive, negative)))
+
+
+def _labels_and_scores(positive: Tensor, negative: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    for name, scores in ("positive", positive), ("negative", negative):
+        if scores.dim() != 1 or len(scores) == 0:
+            raise ValueError(f"{name} must be a non-empty vector, got shape {tuple(scores.shape)}")
+        if scores.isnan().any():
+            raise FloatingPointError(f"the {name} scores hold NaN; check the inputs and the model")
+    # Clamped, because scikit-learn refuses infinite scores.
+    scores = torch.cat([positive, negative]).cpu().double().clamp(-1e300, 1e300).numpy(force=True)
+    return np.arange(len(scores)) < len(positive), scores
+
+
+def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, float]:
+    """Return ``{"AUC": ..., "AP": ...}`` of ``score(pairs)`` on ``"val"`` or ``"test"``.
+
+    >>> from gdlbook import Graph
+    >>> from gdlbook.links import split_edges
+    >>> path = Graph(torch.stack([torch.arange(20), torch.arange(1, 21)])).to_undirected()
+    >>> link_metrics(lambda pairs: -(pairs[0] - pairs[1]).abs(), split_edges(path), "test")
+    {'AUC': 100.0, 'AP': 100.0}
+    """
+    with torch.no_grad():
+        positive, negative = map(score, split.held_out(part))
+    return {"AUC": auc(positive, negative), "AP": average_precision(positive, negative)}
+
+
+def common_neighbours(graph: GraphLike, pairs: Tensor) -> Tensor:
+    """Count the neighbours that each pair shares: a baseline that learns nothing.
+
+    >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    >>> common_neighbours(path, torch.tensor([[0, 0], [2, 1]]))
+    tensor([1, 0])
+    """
+    joined, (i, j) = as_graph(graph).adjacency.to_scipy() > 0, pairs.numpy(force=True)
+    return torch.from_numpy(joined[i].multiply(joined[j]).sum(1)).long().to(pairs.device)
+
+
+def link_loss(positive: Tensor, negative: Tensor) -> Tensor:
+    """Binary cross-entropy of logits: the mean over edges plus the mean over non-edges.
+
+    >>> link_loss(torch.zeros(3), torch.zeros(5))
+    tensor(1.3863)
+    """
+    return F.softplus(-positive).mean() + F.softplus(negative).mean()

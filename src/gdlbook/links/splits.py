@@ -1,0 +1,84 @@
+"""Split the edges of a graph so that no held-out edge can be seen in training."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.links.pairs import NonEdges, sides
+
+
+@dataclass(frozen=True)
+class LinkSplit:
+    """Edges for training, validation and testing, each listed once in a ``(2, count)`` tensor.
+
+    ``graph`` holds the training edges alone, in both directions: it is all that a model may see.
+    The negatives are as many distinct pairs that the whole graph does not join. In a bipartite
+    graph they join its two sides, and ``side`` says which each node is on.
+    """
+
+    graph: Graph
+    train: Tensor
+    val: Tensor
+    val_negative: Tensor
+    test: Tensor
+    test_negative: Tensor
+    side: Tensor | None = field(default=None, kw_only=True)
+
+    def held_out(self, part: str) -> tuple[Tensor, Tensor]:
+        """Return the edges and the non-edges of ``"val"`` or ``"test"``."""
+        if part not in ("val", "test"):
+            raise ValueError(f"part must be 'val' or 'test', got {part!r}")
+        return getattr(self, part), getattr(self, f"{part}_negative")
+
+
+def split_edges(
+    graph: GraphLike,
+    *,
+    val: float = 0.05,
+    test: float = 0.1,
+    seed: int = 0,
+    bipartite: bool | None = None,
+) -> LinkSplit:
+    """Hold out shares of an undirected graph's edges, removing both directions of each.
+
+    Training edges keep their weights. Self-loops and edges of weight zero are dropped.
+
+    If the graph joins two kinds of node, such as users and items, so do the negatives: a pair of
+    users is too easy to reject, and would flatter any model. ``bipartite`` goes to
+    :func:`sides`.
+
+    >>> ring = Graph(torch.stack([torch.arange(20), torch.arange(20).roll(1)])).to_undirected()
+    >>> split = split_edges(ring)
+    >>> split.graph, split.val.shape[1], split.test.shape[1]
+    (Graph(nodes=20, arcs=34), 1, 2)
+    """
+    given = getattr(graph, "side", None)
+    graph = as_graph(graph)
+    graph.require_undirected("an edge split")
+    side = sides(graph, bipartite=bipartite, given=given)
+    edges, weight = graph.edges()
+    total = edges.shape[1]
+    sizes = {"val": round(val * total), "test": round(test * total)}
+    held = sum(sizes.values())
+    for name, size in (sizes | {"train": total - held}).items():
+        if size < 1:
+            raise ValueError(f"val={val} and test={test} leave no {name} edge among {total}")
+    non_edges = NonEdges(graph, side)
+    if non_edges.count < held:
+        where = "" if side is None else " between its two sides; bipartite=False allows any pair"
+        raise ValueError(
+            f"{held} held-out edges need as many non-edges, but the graph has "
+            f"{non_edges.count}{where}"
+        )
+    rng = np.random.default_rng(seed)
+    order = torch.from_numpy(rng.permutation(total)).to(graph.device)
+    numbers = torch.from_numpy(rng.choice(non_edges.count, held, replace=False))
+    val_negative, test_negative = non_edges[numbers.to(graph.device)].split([*sizes.values()], 1)
+    val_edges, test_edges = edges[:, order[:held]].split([*sizes.values()], 1)
+    kept = order[held:].sort().values
+    seen = Graph.from_edges(edges[:, kept], weight[kept], num_nodes=graph.num_nodes)
+    held_out = val_edges, val_negative, test_edges, test_negative
+    return LinkSplit(seen, edges[:, kept], *held_out, side=side)

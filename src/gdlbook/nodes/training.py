@@ -1,0 +1,86 @@
+"""Train any node classifier, and keep a network together with the rescaling that it needs."""
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.nn.inits import reset
+
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.nodes.task import Task
+from gdlbook.sparse import Features, compact
+from gdlbook.training import Fit, descend, fit, make_optimizer
+
+
+class NodeModel(nn.Module):
+    """A ``network`` between the steps that ``scale`` its input and ``decode`` its output.
+
+    Trainers that rescale anything return one, so that ``fit.model`` takes features as they came.
+
+    >>> from gdlbook.nodes import Scaler
+    >>> from gdlbook.spectral import GCNConv
+    >>> incomes, arcs = torch.tensor([[20_000.], [90_000.]]), torch.tensor([[0, 1], [1, 0]])
+    >>> model = NodeModel(GCNConv(1, 2), scale=Scaler(incomes), decode=nn.Softmax(1))
+    >>> model(incomes, arcs).tolist()  # the two standardised incomes, -1 and 1, cancel
+    [[0.5, 0.5], [0.5, 0.5]]
+    """
+
+    def __init__(
+        self, network: nn.Module, *, scale: nn.Module | None = None, decode: nn.Module | None = None
+    ) -> None:
+        super().__init__()
+        self.scale, self.network = scale or nn.Identity(), network
+        self.decode = decode or nn.Identity()
+        self.training = network.training
+
+    def reset_parameters(self) -> None:
+        reset(self.network)
+
+    def forward(
+        self, x: Features, edge_index: GraphLike | None = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        weights = () if edge_weight is None else (edge_weight,)  # not every network takes them
+        return self.decode(self.network(self.scale(x), edge_index, *weights))
+
+
+def fit_classifier(
+    model: nn.Module,
+    data: Data,
+    *,
+    x: Features | None = None,
+    graph: GraphLike | None = None,
+    lr: float = 0.01,
+    weight_decay: float = 5e-4,
+    optimizer: torch.optim.Optimizer | None = None,
+    epochs: int = 200,
+    patience: int | None = None,
+) -> Fit:
+    """Train ``model(x, graph)`` on the training nodes; keep its most accurate validation epoch.
+
+    The prediction is the logits of all nodes. By default ``x`` is ``data.x``, stored sparsely if it
+    is mostly zero, and ``graph`` is the graph of ``data``. Pass ``x=data.x, graph=data.edge_index``
+    for a model made of PyG's layers. An ``optimizer`` replaces Adam with ``lr`` and
+    ``weight_decay``. Ties go to the lower validation loss. Test labels are never read.
+
+    >>> from gdlbook import datasets
+    >>> from gdlbook.nodes import accuracy
+    >>> from gdlbook.spectral import GCN
+    >>> data = datasets.block_model(200, signal=3)
+    >>> fit = fit_classifier(GCN(16, 4), data, epochs=50)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 70
+    True
+    """
+    task = Task(data, classes_only=True)
+    if x is None and data.x is None:
+        raise ValueError("data.x is missing; this model needs node features")
+    x = compact(data.x) if x is None else x
+    graph = as_graph(data) if graph is None else graph
+    chosen = optimizer or make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
+    history = fit(
+        lambda: descend(chosen, task.train_loss(model(x, graph))),
+        lambda: task.val_score(model(x, graph)),
+        model=model,
+        epochs=epochs,
+        patience=patience,
+    )
+    with torch.no_grad():
+        return Fit(model(x, graph), history, model)

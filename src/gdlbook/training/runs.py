@@ -1,0 +1,72 @@
+"""The one way to seed a run, and to repeat it over seeds."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gdlbook.training.loop import must_finish
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch inside the block, and put its random state back afterwards.
+
+    >>> with seeded(0):
+    ...     first = torch.rand(3)
+    >>> with seeded(0):
+    ...     torch.equal(first, torch.rand(3))
+    True
+    """
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One score per run, shown as mean ± sample standard deviation.
+
+    >>> f"{Scores((0.80, 0.82, 0.84)):.1%}"
+    '82.0% ± 2.0%'
+    """
+
+    values: tuple[float, ...]
+
+    @property
+    def mean(self) -> float:
+        """The mean over runs."""
+        return statistics.fmean(self.values)
+
+    @property
+    def std(self) -> float:
+        """The sample standard deviation; NaN for a single run."""
+        return statistics.stdev(self.values) if len(self.values) > 1 else math.nan
+
+    def __format__(self, spec: str) -> str:
+        spec = spec or ".3f"
+        return f"{self.mean:{spec}}" + (f" ± {self.std:{spec}}" if len(self.values) > 1 else "")
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+def repeat(run: Callable[[int], Tensor | float], *, seeds: int | Iterable[int] = 5) -> Scores:
+    """Call ``run(seed)`` under each seed and collect what it returns.
+
+    ``seeds=5`` means 0 to 4. An interrupt stops the whole series.
+
+    >>> print(repeat(lambda seed: seed, seeds=3))
+    1.000 ± 1.000
+    """
+    values = []
+    for seed in range(seeds) if isinstance(seeds, int) else seeds:
+        with seeded(seed), must_finish():
+            values.append(float(run(seed)))
+    if not values:
+        raise ValueError(f"seeds must name at least one run, got {seeds!r}")
+    return Scores(tuple(values))
