@@ -1,3 +1,4 @@
+import pickle
 from functools import partial
 
 import networkx as nx
@@ -13,16 +14,16 @@ from torch_geometric.nn import SAGEConv
 from gdlbook import Graph, datasets
 from gdlbook.bgnn import (
     Booster,
-    MeanLayer,
     TableGNN,
     fit_bgnn,
     fit_gnn,
     fit_res_gnn,
     fit_trees,
+    methods,
     network_features,
 )
 from gdlbook.nodes import Task, accuracy, rmse
-from gdlbook.training import seeded
+from gdlbook.training import make_optimizer, seeded
 from tests.helpers import arcs, graphs, mask, no_stray_tensors, scramble_test_labels
 
 QUICK = {
@@ -77,6 +78,48 @@ def test_mixed_tables_give_finite_results_that_ignore_test_labels(method, regres
 
 
 @each_method
+@each_task
+def test_the_model_gives_the_prediction_again_from_the_raw_table(method, regression, device):
+    data = towns(regression)
+    data.edge_weight = 1.0 + data.edge_index.sum(0) % 3
+    result = run(method, data.to(device))
+    model = pickle.loads(pickle.dumps(result.model))
+    with no_stray_tensors():
+        found = model(data.table, data.edge_index, data.edge_weight)
+    torch.testing.assert_close(found, result.prediction)
+    with pytest.raises(ValueError, match="pass a DataFrame"):
+        model(torch.ones(90, 4), data)
+
+
+@each_method
+def test_a_model_that_read_x_checks_its_width(method):
+    data = datasets.block_model(60, features=3)
+    with pytest.raises(ValueError, match=r"\(nodes, 3\), got \(60, 4\)"):
+        method(data).model(torch.ones(60, 4), data.edge_index)
+
+
+@pytest.mark.parametrize("name", ["res_gnn", "bgnn"])
+def test_other_nodes_get_the_trees_own_output(name):
+    data = towns(True)
+    result = run(QUICK[name], data)
+    twice = pd.concat([data.table] * 2), torch.cat([data.edge_index, data.edge_index + 90], 1)
+    with pytest.raises(ValueError, match="new_nodes=True"):
+        result.model(*twice)
+    first, second = result.model(*twice, new_nodes=True).chunk(2)
+    torch.testing.assert_close(first, second)
+    assert not torch.allclose(first, result.prediction)
+    if name == "bgnn":
+        torch.testing.assert_close(first, result.from_trees)
+
+
+@pytest.mark.parametrize("name", ["gnn", "res_gnn", "bgnn"])
+def test_weight_decay_shrinks_the_weights(name):
+    fits = [run(QUICK[name], towns(True), weight_decay=decay) for decay in (0, 10)]
+    free, decayed = (result.model.network.embed.weight.norm() for result in fits)
+    assert decayed < free
+
+
+@each_method
 def test_regression_follows_the_units_shape_and_dtype_of_y(method):
     data = towns(True)
     data.y = torch.stack([data.y, -data.y], 1).double()
@@ -117,8 +160,8 @@ def test_bad_options_and_graphs_are_named():
         ({"trees": 0}, "trees"),
         ({"depth": 20}, "depth"),
         ({"bins": 1000}, "bins"),
-        ({"tree_rate": 2}, "rate"),
-        ({"input_rate": -1}, "input_rate"),
+        ({"tree_lr": 2}, "lr"),
+        ({"input_lr": -1}, "input_lr"),
     ]:
         with pytest.raises(ValueError, match=message):
             fit_bgnn(data, **options)
@@ -151,12 +194,12 @@ def test_the_graph_lifts_bgnn_above_trees(gnn):
 @pytest.mark.parametrize("append", [True, False])
 def test_the_checkpoint_holds_weights_inputs_and_trees_of_one_round(regression, append):
     data = towns(regression)
-    result = fit_bgnn(data, input_rate=0.1, patience=2, trees=2, depth=2, append=append)
+    result = fit_bgnn(data, input_lr=0.1, patience=2, trees=2, depth=2, append=append)
     assert len(result.booster.blocks) == result.history.best_epoch < len(result.history.epochs)
     torch.testing.assert_close(result.booster.predict(data.table).float(), result.tree_output)
     task, x = Task(data), network_features(data)[:, : None if append else 0]
     for u, expected in (result.tree_output, result.from_trees), (result.inputs, result.prediction):
-        out = result.model(torch.cat([x, u], 1), data.edge_index)
+        out = result.model.network(torch.cat([x, u], 1), data.edge_index)
         torch.testing.assert_close(task.decode(out), expected)
     assert task.val_loss(out).item() == pytest.approx(result.history.best_score, rel=1e-5)
 
@@ -164,7 +207,7 @@ def test_the_checkpoint_holds_weights_inputs_and_trees_of_one_round(regression, 
 def test_frozen_inputs_give_res_gnn():
     data = towns(True)
     data.table = data.table[["size", "open"]]
-    frozen = run(fit_bgnn, data, input_rate=0, trees=3, steps=5, rounds=4)
+    frozen = run(fit_bgnn, data, input_lr=0, trees=3, steps=5, rounds=4)
     plain = run(fit_res_gnn, data, folds=None, trees=3, epochs=20)
     torch.testing.assert_close(frozen.prediction, plain.prediction)
 
@@ -193,14 +236,14 @@ def path():
 
 @pytest.mark.parametrize("hops", [0, 1])
 def test_one_plain_step_gives_boosting_and_residual_propagation(hops, monkeypatch):
-    monkeypatch.setattr(torch.optim, "Adam", torch.optim.SGD)
+    monkeypatch.setattr(methods, "make_optimizer", partial(make_optimizer, method=torch.optim.SGD))
     monkeypatch.setattr(Task, "_loss", lambda self, out, y: (out - y).square().sum() / 2)
     targets, grow = [], Booster.grow
     monkeypatch.setattr(Booster, "grow", lambda b, t, k: targets.append(t) or grow(b, t, k))
     data = path()
     network = partial(Fixed, hops=hops)
-    result = fit_bgnn(data, gnn=network, append=False, steps=1, rounds=2, input_rate=0.3)
-    task, (f, u, *_) = Task(data), result.model.seen
+    result = fit_bgnn(data, gnn=network, append=False, steps=1, rounds=2, input_lr=0.3)
+    task, (f, u, *_) = Task(data), result.model.network.seen
     a = Graph.from_data(data).normalized(self_loops=True).to_dense().matrix_power(hops)
     residual = torch.zeros_like(f).index_put((task.train,), task.train_y - (a @ f)[task.train])
     torch.testing.assert_close(targets[0], task.train_y)
@@ -241,10 +284,14 @@ class Scaled(nn.Module):
 @given(graphs())
 def test_mean_layer_matches_pyg(graph):
     graph = Graph(graph.edge_index, num_nodes=graph.num_nodes)
-    ours, theirs, h = MeanLayer(3), SAGEConv(3, 3), torch.randn(graph.num_nodes, 3)
+    ours, theirs, h = (
+        TableGNN(1, 1, hidden=3).layers[0],
+        SAGEConv(3, 3),
+        torch.randn(graph.num_nodes, 3),
+    )
     theirs.lin_l.weight, theirs.lin_l.bias = ours.neighbours.weight, ours.own.bias
     theirs.lin_r.weight = ours.own.weight
-    torch.testing.assert_close(ours(h, graph), theirs(h, graph.edge_index))
+    torch.testing.assert_close(ours(h, graph, None), theirs(h, graph.edge_index))
 
 
 def test_edge_weights_of_one_change_nothing():

@@ -24,7 +24,7 @@ def mixed_table(n=60):
 
 def test_one_stump_by_hand():
     # The mean is 4. Each leaf holds its residuals' sum over (2 rows + CatBoost's penalty of 3).
-    booster = Booster(pd.DataFrame({"x": [1, 2, 3, 4]}), torch.arange(4), 1, depth=1, rate=0.5)
+    booster = Booster(pd.DataFrame({"x": [1, 2, 3, 4]}), torch.arange(4), 1, depth=1, lr=0.5)
     output = booster.grow(torch.tensor([[2.0], [2], [6], [6]]), 1)
     assert output.flatten().tolist() == pytest.approx([3.6, 3.6, 4.4, 4.4])
 
@@ -76,7 +76,7 @@ def test_trees_learn_from_gaps_and_from_many_valued_categories():
     town = np.arange(1000) % 50
     table = pd.DataFrame({"town": town.astype(str), "size": np.where(town < 25, np.nan, 1.0)})
     y = torch.from_numpy(town % 2 + 2.0 * (town < 25))[:, None]
-    output = Booster(table, torch.arange(900), 1, rate=0.3).grow(y[:900], 30)
+    output = Booster(table, torch.arange(900), 1, lr=0.3).grow(y[:900], 30)
     assert (output - y)[900:].abs().max() < 0.25
 
 
@@ -109,13 +109,13 @@ def test_the_ensemble_is_cut_at_its_best_validation_loss(columns):
     data = datasets.block_model(100, features=3, signal=2)
     if columns:
         data.y = 50 * (data.x[:, :columns] + torch.randn(100, columns))
-    result = fit_trees(data, rate=0.5, depth=3, patience=5)
+    result = fit_trees(data, lr=0.5, depth=3, patience=5)
     if columns:
         loss = rmse(result.prediction, data, "val_mask")
     else:
         loss = F.nll_loss(result.prediction.log()[data.val_mask], data.y[data.val_mask]).item()
     assert loss == pytest.approx(min(result.history.scores), rel=1e-4)
-    assert result.model.size == result.history.best_epoch == len(result.history.scores) - 5
+    assert result.model.booster.size == result.history.best_epoch == len(result.history.scores) - 5
 
 
 def test_no_file_is_written_and_nothing_printed(tmp_path, monkeypatch, capfd):

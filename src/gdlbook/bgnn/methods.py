@@ -1,5 +1,6 @@
-"""A GNN alone, Res-GNN and BGNN (Ivanov and Prokhorenkova, 2021)."""
+"""Trees alone, a GNN alone, Res-GNN and BGNN (Ivanov and Prokhorenkova, 2021)."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,18 +10,20 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from gdlbook._checks import check_counts
+from gdlbook.bgnn.models import NetworkModel, TableScaler, TreeModel
 from gdlbook.bgnn.networks import TableGNN
-from gdlbook.bgnn.trees import Booster
-from gdlbook.graph import Graph
+from gdlbook.bgnn.trees import Booster, block_history
+from gdlbook.graph import Graph, as_graph
 from gdlbook.nodes import Task
-from gdlbook.tables import TableEncoder, node_table
+from gdlbook.tables import node_table
 from gdlbook.tables.encoder import Scaling
-from gdlbook.training import Fit, descend, fit
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 Network = str | Callable[[int, int], nn.Module]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class BGNNFit(Fit):
     """What :func:`fit_bgnn` returns, at the round with the lowest validation loss.
 
@@ -31,7 +34,7 @@ class BGNNFit(Fit):
         ``inputs`` instead, and is usually better near training nodes.
     tree_output, inputs
         The trees' sum :math:`F`, and the optimised inputs :math:`U`. Both have shape
-        ``(n, outputs)``, in the standardised units of :class:`Task`.
+        ``(n, outputs)``, in the standardised units of :class:`~gdlbook.nodes.Task`.
     booster
         The trees.
     """
@@ -49,16 +52,37 @@ def network_features(
 
     Given another ``table`` with the same columns, that one is encoded, by the rules from ``data``.
 
-    >>> from gdlbook import datasets
-    >>> network_features(datasets.block_model(100, features=3)).shape
-    torch.Size([100, 3])
+    >>> train = torch.tensor([True, True, True, False])
+    >>> data = Data(torch.tensor([[1.], [2.], [900.], [2.]]), y=torch.ones(4), train_mask=train,
+    ...             val_mask=~train)
+    >>> network_features(data).flatten()  # ranks, so the outlier does not stand out
+    tensor([-1.5000,  0.0000,  1.5000,  0.0000])
     """
-    task, own = Task(data), node_table(data)
-    encode = partial(TableEncoder(own, task.train, scaling=scaling), dtype=task.dtype)
-    x = encode(own).to(task.device)
-    centre = x[task.train].mean(0)
-    x = x if table is None else encode(table).to(task.device)
-    return 3 * (x - centre)  # evenly spread values have a deviation of 0.29
+    return TableScaler(data, Task(data), scaling)(node_table(data) if table is None else table)
+
+
+def fit_trees(
+    data: Data, *, trees: int = 1000, depth: int = 6, lr: float = 0.1, patience: int = 50
+) -> Fit:
+    """Fit boosted trees to ``data.table`` (or ``data.x``), ignoring the graph.
+
+    Boosting stops after ``patience`` trees without a lower validation loss, and the ensemble is
+    cut at its best length. The prediction is probabilities, or values like ``y``. The
+    :class:`Booster` itself is ``fit.model.booster``.
+
+    >>> from gdlbook import datasets
+    >>> from gdlbook.nodes import accuracy
+    >>> data = datasets.block_model(200, features=4, signal=4)
+    >>> fit = fit_trees(data, trees=20)
+    >>> accuracy(fit.model(data.x), data, "test_mask") > 80
+    True
+    """
+    task, table, start = Task(data), node_table(data), time.perf_counter()
+    booster = Booster(table, task.train, task.outputs, depth=depth, lr=lr, bins=255)
+    output = booster.grow(task.train_y, trees, validation=(task.val, task.val_y), patience=patience)
+    history = block_history(booster.blocks[0], task.scale, time.perf_counter() - start)
+    model = TreeModel(data, task, booster).eval()
+    return Fit(model.decode(output.to(task.device, task.dtype)), history, model)
 
 
 def _network(gnn: Network, in_channels: int, task: Task) -> nn.Module:
@@ -70,13 +94,22 @@ def _network(gnn: Network, in_channels: int, task: Task) -> nn.Module:
 
 
 def _train(
-    model: nn.Module, x: Tensor, data: Data, task: Task, rate: float, epochs: int, patience: int
+    model: NetworkModel,
+    x: Tensor,
+    data: Data,
+    task: Task,
+    *,
+    lr: float,
+    weight_decay: float,
+    epochs: int,
+    patience: int,
 ) -> Fit:
-    graph = Graph.from_data(data)
-    optimizer = torch.optim.Adam(model.parameters(), rate, fused=True)
+    """Train the model's network on ``x``, the input that the model would make for it."""
+    network, graph = model.network, as_graph(data)
+    optimizer = make_optimizer(network.parameters(), lr=lr, weight_decay=weight_decay)
     history = fit(
-        lambda: descend(optimizer, task.train_loss(model(x, graph))),
-        lambda: task.val_loss(model(x, graph)),
+        lambda: descend(optimizer, task.train_loss(network(x, graph))),
+        lambda: task.val_loss(network(x, graph)),
         model=model,
         epochs=epochs,
         patience=patience,
@@ -84,14 +117,15 @@ def _train(
         evaluate_every=5,
     )
     with torch.no_grad():
-        return Fit(task.decode(model(x, graph)), history, model)
+        return Fit(task.decode(network(x, graph)), history, model)
 
 
 def fit_gnn(
     data: Data,
     *,
     gnn: Network = "sage",
-    rate: float = 0.01,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
     epochs: int = 1000,
     patience: int = 100,
     scaling: Scaling = "rank",
@@ -100,27 +134,36 @@ def fit_gnn(
 
     ``gnn`` is a ``kind`` of :class:`TableGNN`, or a function ``(in_channels, out_channels)``
     that builds a module to be called as ``module(x, graph)`` with a :class:`~gdlbook.Graph`.
-    ``rate`` is Adam's, and ``scaling`` goes to :class:`~gdlbook.tables.TableEncoder`.
+    ``scaling`` goes to :class:`~gdlbook.tables.TableEncoder`. The prediction is probabilities, or
+    values like ``y``. The GNN itself is ``fit.model.network``.
 
     >>> from gdlbook import datasets
-    >>> wide = partial(TableGNN, hidden=64, dropout=0.5)
-    >>> fit_gnn(datasets.block_model(100), gnn=wide, epochs=5).prediction.shape
-    torch.Size([100, 4])
+    >>> from gdlbook.nodes import accuracy
+    >>> data = datasets.block_model(200, features=4, signal=3)
+    >>> fit = fit_gnn(data, gnn=partial(TableGNN, hidden=64, dropout=0.5), epochs=20)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 80
+    True
     """
-    task, x = Task(data), network_features(data, scaling=scaling)
-    return _train(_network(gnn, x.shape[1], task), x, data, task, rate, epochs, patience)
+    task = Task(data)
+    scale = TableScaler(data, task, scaling)
+    x = scale(node_table(data))
+    model = NetworkModel(_network(gnn, x.shape[1], task), scale, task.decode)
+    return _train(
+        model, x, data, task, lr=lr, weight_decay=weight_decay, epochs=epochs, patience=patience
+    )
 
 
 def fit_res_gnn(
     data: Data,
     *,
     gnn: Network = "sage",
-    rate: float = 0.01,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
     epochs: int = 1000,
     patience: int = 100,
     trees: int = 1000,
     depth: int = 6,
-    tree_rate: float = 0.1,
+    tree_lr: float = 0.1,
     bins: int = 64,
     folds: int | None = 5,
     append: bool = True,
@@ -132,24 +175,39 @@ def fit_res_gnn(
     ``folds=None`` uses the one ensemble everywhere, as the paper does. At most ``trees`` are
     grown; validation picks how many. Other options are as in :func:`fit_gnn` and :func:`fit_bgnn`.
 
+    The model keeps the folds' outputs, so it takes these nodes in their order. On any others, call
+    it with ``new_nodes=True``.
+
     >>> from gdlbook import datasets
-    >>> fit_res_gnn(datasets.block_model(100), trees=5, epochs=5).prediction.shape
-    torch.Size([100, 4])
+    >>> from gdlbook.nodes import accuracy
+    >>> data = datasets.block_model(200, features=4, signal=3)
+    >>> fit = fit_res_gnn(data, trees=5, epochs=20)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 80
+    True
     """
     if folds is not None and folds < 2:
         raise ValueError(f"folds must be at least 2, or None, got {folds}")
     task, table = Task(data), node_table(data)
-    x = network_features(data)[:, : None if append else 0]
-    model = _network(gnn, x.shape[1] + task.outputs, task)
-    plant = partial(Booster, table, outputs=task.outputs, depth=depth, rate=tree_rate, bins=bins)
+    scale = TableScaler(data, task)
+    x = scale(table)[:, : None if append else 0]
+    network = _network(gnn, x.shape[1] + task.outputs, task)
+    plant = partial(Booster, table, outputs=task.outputs, depth=depth, lr=tree_lr, bins=bins)
     booster = plant(task.train)
-    u = booster.grow(task.train_y, trees, validation=(task.val, task.val_y)).to(x)
+    f = booster.grow(task.train_y, trees, validation=(task.val, task.val_y)).to(x)
+    u = f.clone()
     if folds is not None and len(task.train) > 1:
         fold = torch.randperm(len(task.train), device=task.device) % folds
         for k in range(min(folds, len(task.train))):
             held, kept = task.train[fold == k], fold != k
             u[held] = plant(task.train[kept]).grow(task.train_y[kept], booster.size).to(x)[held]
-    return _train(model, torch.cat([x, u], 1), data, task, rate, epochs, patience)
+    displacement = None if folds is None else u - f
+    model = NetworkModel(
+        network, scale, task.decode, booster=booster, displacement=displacement, append=append
+    )
+    x = torch.cat([x, u], 1)
+    return _train(
+        model, x, data, task, lr=lr, weight_decay=weight_decay, epochs=epochs, patience=patience
+    )
 
 
 class _Joint(nn.Module):
@@ -176,14 +234,15 @@ def fit_bgnn(
     data: Data,
     *,
     gnn: Network = "sage",
-    rate: float = 0.01,
-    input_rate: float = 0.005,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
+    input_lr: float = 0.005,
     rounds: int = 100,
     patience: int = 10,
     steps: int = 10,
     trees: int = 10,
     depth: int = 6,
-    tree_rate: float = 0.1,
+    tree_lr: float = 0.1,
     bins: int = 64,
     append: bool = True,
 ) -> BGNNFit:
@@ -195,20 +254,25 @@ def fit_bgnn(
     read. Wrap the call in :func:`~gdlbook.training.seeded` to repeat a run. A round takes time
     and memory linear in the number of nodes and edges.
 
+    The model keeps the displacement, so it takes these nodes in their order. On any others, call it
+    with ``new_nodes=True``: its network then reads :math:`F`, as for ``from_trees``.
+
     Parameters
     ----------
     data
         A graph with ``table`` (or ``x``), ``y``, ``train_mask`` and ``val_mask``.
     gnn
         ``"sage"``, ``"gcn"``, ``"gat"``, or a function that builds a network: see :func:`fit_gnn`.
-    rate, input_rate
-        Adam's rates for the weights and for :math:`U`, which moves by about
-        ``steps * input_rate`` standard deviations of the target in a round, or less.
+    lr, input_lr
+        Adam's learning rates for the weights and for :math:`U`, which moves by about
+        ``steps * input_lr`` standard deviations of the target in a round, or less.
+    weight_decay
+        On the weights alone.
     rounds, patience
         The most rounds, and how many to allow without a lower validation loss.
     steps, trees
         Adam steps and new trees in each round.
-    depth, tree_rate, bins
+    depth, tree_lr, bins
         See :class:`Booster`.
     append
         Whether the network reads the encoded table beside :math:`U`, or :math:`U` alone.
@@ -216,39 +280,44 @@ def fit_bgnn(
     Examples
     --------
     >>> from gdlbook import datasets
-    >>> result = fit_bgnn(datasets.block_model(100), rounds=2)
-    >>> result.prediction.shape, result.from_trees.shape
-    (torch.Size([100, 4]), torch.Size([100, 4]))
+    >>> from gdlbook.nodes import accuracy
+    >>> data = datasets.block_model(200, features=4, signal=3)
+    >>> fit = fit_bgnn(data, rounds=2)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 80
+    True
     """
-    for name, count in ("rounds", rounds), ("steps", steps):
-        if count < 1:
-            raise ValueError(f"{name} must be at least 1, got {count}")
-    if not input_rate >= 0:
-        raise ValueError(f"input_rate must not be negative, got {input_rate}")
+    check_counts(1, rounds=rounds, steps=steps)
+    if not input_lr >= 0:
+        raise ValueError(f"input_lr must not be negative, got {input_lr}")
     task, table = Task(data), node_table(data)
-    x = network_features(data)[:, : None if append else 0]
+    scale = TableScaler(data, task)
+    x = scale(table)[:, : None if append else 0]
     network = _network(gnn, x.shape[1] + task.outputs, task)
-    model = _Joint(network, x, Graph.from_data(data), task.outputs)
-    booster = Booster(table, task.train, task.outputs, depth=depth, rate=tree_rate, bins=bins)
-    groups: list[dict] = [{"params": network.parameters()}, {"params": [model.u], "lr": input_rate}]
-    optimizer = torch.optim.Adam(groups, rate, fused=True)
+    joint = _Joint(network, x, as_graph(data), task.outputs)
+    booster = Booster(table, task.train, task.outputs, depth=depth, lr=tree_lr, bins=bins)
+    weights = {"params": network.parameters(), "weight_decay": weight_decay}
+    optimizer = make_optimizer([weights, {"params": [joint.u], "lr": input_lr}], lr=lr)
 
     def one_round() -> Tensor:
-        displacement = (model.u.detach() - model.f)[task.train]
-        model.restart(booster.grow(displacement if booster.blocks else task.train_y, trees))
+        displacement = (joint.u.detach() - joint.f)[task.train]
+        joint.restart(booster.grow(displacement if booster.blocks else task.train_y, trees))
         for _ in range(steps):
-            loss = descend(optimizer, task.train_loss(model(model.u)))
+            loss = descend(optimizer, task.train_loss(joint(joint.u)))
         return loss
 
     history = fit(
         one_round,
-        lambda: task.val_loss(model(model.u)),
-        model=model,
+        lambda: task.val_loss(joint(joint.u)),
+        model=joint,
         epochs=rounds,
         patience=patience,
         maximize=False,
     )
     booster.keep(history.best_epoch)
+    u, f = joint.u.detach(), joint.f
+    model = NetworkModel(
+        network, scale, task.decode, booster=booster, displacement=u - f, append=append
+    )
     with torch.no_grad():
-        prediction, from_trees = task.decode(model(model.u)), task.decode(model(model.f))
-    return BGNNFit(prediction, history, network, from_trees, model.f, model.u.detach(), booster)
+        prediction, from_trees = task.decode(joint(u)), task.decode(joint(f))
+    return BGNNFit(prediction, history, model.eval(), from_trees, f, u, booster)

@@ -4,28 +4,30 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn.inits import reset
 
-from gdlbook.graph import Graph, as_graph
+from gdlbook.graph import GraphLike
 from gdlbook.message_passing import GATConv
+from gdlbook.nn import GraphLayer
 from gdlbook.sparse import dropout
-from gdlbook.spectral.layers import GCNConv
+from gdlbook.spectral import GCNConv
 
 
-class MeanLayer(nn.Module):
-    """GraphSAGE's layer :math:`H W_1 + P H W_2 + b`, where :math:`P H` is the neighbours' mean.
-
-    A node with no incoming edge has a mean of zero.
-
-    >>> MeanLayer(4)(torch.ones(2, 4), Graph(torch.tensor([[0], [1]]))).shape
-    torch.Size([2, 4])
-    """
+class _MeanLayer(GraphLayer):
+    """GraphSAGE's layer. A node with no incoming edge has a mean of zero."""
 
     def __init__(self, width: int) -> None:
-        super().__init__()
+        super().__init__(width)
         self.own, self.neighbours = nn.Linear(width, width), nn.Linear(width, width, bias=False)
 
-    def forward(self, h: Tensor, graph: Graph) -> Tensor:
-        return self.own(h).addmm_(graph.normalized("row") @ h, self.neighbours.weight.T)
+    def reset_parameters(self) -> None:
+        reset(self.own)
+        reset(self.neighbours)
+
+    def forward(self, x: Tensor, edge_index: GraphLike, edge_weight: Tensor | None) -> Tensor:
+        _, graph = self.checked(x, edge_index, edge_weight)
+        mean = self.masked(graph.normalized("row"), edge_index)
+        return self.own(x) + self.neighbours(mean @ x)
 
 
 class _AttentionLayer(nn.Module):
@@ -38,12 +40,12 @@ class _AttentionLayer(nn.Module):
         self.conv = GATConv(width, width // 4, heads=4)
         self.own = nn.Linear(width, width, bias=False)
 
-    def forward(self, h: Tensor, graph: Graph) -> Tensor:
-        return self.conv(h, graph) + self.own(h)
+    def forward(self, x: Tensor, edge_index: GraphLike, edge_weight: Tensor | None) -> Tensor:
+        return self.conv(x, edge_index, edge_weight) + self.own(x)
 
 
-LAYERS: dict[str, Callable[[int], nn.Module]] = {
-    "sage": MeanLayer,
+_LAYERS: dict[str, Callable[[int], nn.Module]] = {
+    "sage": _MeanLayer,
     "gcn": lambda width: GCNConv(width, width),
     "gat": _AttentionLayer,
 }
@@ -56,8 +58,8 @@ class TableGNN(nn.Module):
     Parameters
     ----------
     kind
-        ``"sage"`` is :class:`MeanLayer`. ``"gcn"`` needs an undirected graph. ``"gat"`` is
-        the slowest.
+        ``"sage"`` is GraphSAGE's layer :math:`H W_1 + P H W_2 + b`, where :math:`P H` is the
+        neighbours' mean. ``"gcn"`` needs an undirected graph. ``"gat"`` is the slowest.
     layers
         How many graph layers, and so how many hops the network sees.
     dropout
@@ -65,8 +67,13 @@ class TableGNN(nn.Module):
 
     Examples
     --------
-    >>> TableGNN(6, 1, kind="gat")(torch.ones(2, 6), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 1])
+    On a path, two layers cannot tell the first node that the fourth has changed:
+
+    >>> model, path = TableGNN(1, 1), torch.tensor([[1, 2, 3], [0, 1, 2]])
+    >>> before = model(torch.tensor([[1.], [1.], [1.], [1.]]), path)
+    >>> after = model(torch.tensor([[1.], [1.], [1.], [9.]]), path)
+    >>> (before != after).flatten().tolist()
+    [False, True, True, True]
     """
 
     def __init__(
@@ -80,14 +87,21 @@ class TableGNN(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        if kind not in LAYERS:
-            raise ValueError(f"no GNN {kind!r}; choose from {', '.join(LAYERS)}")
+        if kind not in _LAYERS:
+            raise ValueError(f"no GNN {kind!r}; choose from {', '.join(_LAYERS)}")
         self.embed, self.read = nn.Linear(in_channels, hidden), nn.Linear(hidden, out_channels)
-        self.layers = nn.ModuleList(LAYERS[kind](hidden) for _ in range(layers))
-        self.rate = dropout
+        self.layers = nn.ModuleList(_LAYERS[kind](hidden) for _ in range(layers))
+        self.dropout = dropout
 
-    def forward(self, x: Tensor, graph: Graph | Tensor) -> Tensor:
-        graph, h = as_graph(graph, len(x)), self.embed(x)
+    def reset_parameters(self) -> None:
+        for part in self.children():
+            reset(part)
+
+    def forward(
+        self, x: Tensor, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        h = self.embed(x)
         for layer in self.layers:
-            h = h + torch.relu(layer(dropout(h, self.rate, self.training), graph))
+            update = layer(dropout(h, self.dropout, self.training), edge_index, edge_weight)
+            h = h + torch.relu(update)
         return self.read(h)

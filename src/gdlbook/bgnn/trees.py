@@ -1,6 +1,5 @@
 """Boosted trees on a table that is binned once. They grow on the CPU."""
 
-import time
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,12 +7,10 @@ import pandas as pd
 import torch
 from catboost import CatBoost, Pool
 from torch import Tensor
-from torch_geometric.data import Data
 
+from gdlbook._checks import check_counts
 from gdlbook.bgnn.bins import Bins, Rows
-from gdlbook.nodes import Task
-from gdlbook.tables import node_table
-from gdlbook.training import Fit, History
+from gdlbook.training import History
 
 # Trees, or the constant that stands in for them where there is nothing to learn.
 Block: TypeAlias = CatBoost | np.ndarray
@@ -37,14 +34,14 @@ class Booster:
         Positions of the rows that the trees learn from.
     outputs
         The number of classes, or of target columns.
-    depth, rate
+    depth, lr
         The depth of each tree, and the factor that shrinks it.
     bins
         How many bins each numeric column is cut into.
 
     Examples
     --------
-    >>> booster = Booster(pd.DataFrame({"x": [0, 0, 1, 1]}), torch.arange(4), 1, rate=0.5)
+    >>> booster = Booster(pd.DataFrame({"x": [0, 0, 1, 1]}), torch.arange(4), 1, lr=0.5)
     >>> booster.grow(torch.tensor([[2.], [2.], [6.], [6.]]), 50).round().flatten()
     tensor([2., 2., 6., 6.], dtype=torch.float64)
     """
@@ -56,13 +53,13 @@ class Booster:
         outputs: int,
         *,
         depth: int = 6,
-        rate: float = 0.1,
+        lr: float = 0.1,
         bins: int = 64,
     ) -> None:
         if not 1 <= depth <= 16:
             raise ValueError(f"depth must lie between 1 and 16, got {depth}")
-        if not 0 < rate <= 1:
-            raise ValueError(f"the trees' rate must lie in (0, 1], got {rate}")
+        if not 0 < lr <= 1:
+            raise ValueError(f"the trees' lr must lie in (0, 1], got {lr}")
         self._bins = Bins(table, train.numpy(force=True), bins)
         self._rows = self._bins(table)
         self._everything, self._training = self._pool(self._rows), self._take(train)
@@ -73,7 +70,7 @@ class Booster:
         self._output = np.zeros((len(table), outputs))
         self.settings: dict[str, Any] = {
             "depth": depth,
-            "learning_rate": rate,
+            "learning_rate": lr,
             "border_count": bins - 1,
             # Either puts a threshold between any two bin numbers. Even spacing needs no sorting,
             # but would spend every threshold on columns that have only a few values.
@@ -116,8 +113,7 @@ class Booster:
 
         Given ``validation`` rows and their targets, the block is cut at its best length.
         """
-        if trees < 1:
-            raise ValueError(f"trees must be at least 1, got {trees}")
+        check_counts(1, trees=trees)
         block = self._fit(self._checked(targets), trees, validation, patience)
         self.blocks.append(block)
         self._output += self._evaluate(block, self._everything)
@@ -193,28 +189,7 @@ class Booster:
         return Pool(rows, label, cat_features=categories, thread_count=threads)
 
 
-def fit_trees(
-    data: Data, *, trees: int = 1000, depth: int = 6, rate: float = 0.1, patience: int = 50
-) -> Fit:
-    """Fit boosted trees to ``data.table`` (or ``data.x``), ignoring the graph.
-
-    Boosting stops after ``patience`` trees without a lower validation loss, and the ensemble is
-    cut at its best length. The result's ``model`` is a :class:`Booster`, which works in the
-    standardised units of :class:`Task`.
-
-    >>> from gdlbook import datasets
-    >>> fit_trees(datasets.block_model(100), trees=5).prediction.shape
-    torch.Size([100, 4])
-    """
-    task, start = Task(data), time.perf_counter()
-    booster = Booster(node_table(data), task.train, task.outputs, depth=depth, rate=rate, bins=255)
-    output = booster.grow(task.train_y, trees, validation=(task.val, task.val_y), patience=patience)
-    history = _history(booster.blocks[0], task.scale, time.perf_counter() - start)
-    output = output.to(task.device, task.dtype)
-    return Fit(task.decode(output) if task.regression else output, history, booster)
-
-
-def _history(block: Block, scale: float, seconds: float) -> History:
+def block_history(block: Block, scale: float, seconds: float) -> History:
     """CatBoost's log as a history. It keeps no times, so the total is spread evenly."""
     if isinstance(block, np.ndarray) or "validation" not in (log := block.get_evals_result()):
         return History()

@@ -104,10 +104,10 @@ def _trees(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
 
 def _bgnn(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
     rounds, patience = _by_size(p, (60, 6), (100, 10), (15, 3))
-    for input_rate in _by_size(p, (0.005, 0.02), (0.005,), (0.005,)):
-        result = fit_bgnn(p.directed, input_rate=input_rate, rounds=rounds, patience=patience)
+    for input_lr in _by_size(p, (0.005, 0.02), (0.005,), (0.005,)):
+        result = fit_bgnn(p.directed, input_lr=input_lr, rounds=rounds, patience=patience)
         rerun = partial(reruns.bgnn, result, p)
-        yield p.assess({"input_rate": input_rate}, result.prediction, result, rerun)
+        yield p.assess({"input_lr": input_lr}, result.prediction, result, rerun)
 
 
 def _label_propagation(p: Problem, _: dict[str, Trial]) -> Iterator[Trial]:
