@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gdlbook import Graph, datasets
-from gdlbook.graphbert import context as search
-from gdlbook.graphbert import contexts, hop_distances, hops, intimacy, push, wl_roles
+from gdlbook.graphbert import _push, contexts, hop_distances, hops, intimacy, wl_roles
 from tests.helpers import arcs, from_networkx, graphs, no_stray_tensors
 
 FIVE = Graph(torch.tensor([[0, 1, 1, 2], [1, 2, 3, 4]])).to_undirected()
@@ -125,7 +124,8 @@ def test_the_searches_stay_in_bounds_when_run_as_plain_python(monkeypatch):
     graph = from_networkx(network)
     context = contexts(graph, k=3, tolerance=0.5)
     distances = hop_distances(graph, context)
-    places = (search, "push"), (search, "largest_first"), (push, "_rank"), (hops, "_search")
+    places = [(_push, name) for name in ("_push", "_largest_first", "_rank")]
+    places.append((hops, "bidirectional_search"))
     for module, name in places:
         monkeypatch.setattr(module, name, getattr(module, name).py_func)
     assert torch.equal(contexts(graph, k=3, tolerance=0.5), context)

@@ -1,3 +1,4 @@
+import networkx as nx
 import pytest
 import torch
 from sklearn.metrics import normalized_mutual_info_score
@@ -16,7 +17,7 @@ from gdlbook.graphbert import (
 from gdlbook.graphbert.pretraining import linked_sample
 from gdlbook.nodes import accuracy
 from gdlbook.training import seeded
-from tests.helpers import no_stray_tensors, scramble_test_labels
+from tests.helpers import arcs, no_stray_tensors, scramble_test_labels
 
 
 @pytest.fixture
@@ -26,7 +27,9 @@ def data():
 
 def quick(data, **options):
     with seeded(0):
-        return train_graph_bert(data, **{"k": 3, "epochs": 3, "batch_size": 20} | options)[0]
+        return train_graph_bert(
+            data, **{"k": 3, "epochs": 3, "batch_size": 20} | options
+        ).prediction
 
 
 def test_the_context_carries_the_classes():
@@ -36,14 +39,24 @@ def test_the_context_carries_the_classes():
 
 
 def test_the_best_validation_epoch_is_returned(data):
-    logits, history = train_graph_bert(data, epochs=15)
-    assert accuracy(logits, data, "val_mask") == pytest.approx(max(history.scores))
+    fit = train_graph_bert(data, epochs=15)
+    assert accuracy(fit.prediction, data, "val_mask") == pytest.approx(max(fit.history.scores))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_model_keeps_its_scaling_and_roles_beside_another_graph(data, sparse):
+    data.x = 1000 * data.x * (data.x > 1.5) if sparse else 1000 * data.x
+    fit = train_graph_bert(data, k=3, epochs=3)
+    ring = arcs(nx.cycle_graph(100))  # whose one role is now the commonest
+    x = torch.cat([torch.zeros(100, 16), data.x])
+    logits = fit.model(x, torch.cat([ring, data.edge_index + 100], 1))
+    torch.testing.assert_close(logits[100:], fit.prediction)
 
 
 def test_an_epoch_visits_each_training_node_once_in_batches(data):
     sequences, model, seen = Sequences(data), GraphBert(Encoder(16), 4), []
     model.register_forward_pre_hook(
-        lambda m, args: seen.append(args[0].x[args[0].centers, 0]) if m.training else None
+        lambda m, args: seen.append(args[0].x[args[0].centres, 0]) if m.training else None
     )
     watched = []
     fine_tune(model, sequences, data, epochs=2, batch_size=16, watch=lambda: watched.append(1))
@@ -113,7 +126,8 @@ def test_dtype_device_and_inputs_are_kept(data, device, dtype, sparse):
     data = data.to(device)
     before, encoder = data.clone(), Encoder(16).to(device, dtype)
     with no_stray_tensors():
-        logits, _ = train_graph_bert(data, epochs=2, pretrain_steps=2, batch_size=20)
+        fit = train_graph_bert(data, epochs=2, pretrain_steps=2, batch_size=20)
+        logits = fit.model(data.x, data.edge_index)
         sequences = Sequences(data)
         pretrain(encoder, sequences, steps=1, batch_size=10)
         groups = cluster(encoder, sequences, 2)

@@ -12,14 +12,14 @@ from torch_geometric.nn import GCNConv
 from gdlbook import Graph, SparseMatrix, datasets
 from gdlbook.distributed import Share
 from gdlbook.graphbert import (
-    Block,
     Encoder,
     GraphBert,
     Sequences,
+    TransformerBlock,
     infer,
     structure_loss,
 )
-from gdlbook.graphbert.pretraining import Pretrainer, examples
+from gdlbook.graphbert.pretraining import Pretrainer
 from tests.helpers import arcs, graphs
 
 RESIDUALS = pytest.mark.parametrize("residual", ["none", "raw", "graph_raw"])
@@ -41,7 +41,7 @@ def data():
 
 
 def test_block_equals_torchs_layer():
-    ours = lively(Block(8))
+    ours = lively(TransformerBlock(8))
     theirs = nn.TransformerEncoderLayer(8, 2, 8, 0, "gelu", 1e-12, batch_first=True).double()
     theirs.load_state_dict(dict(zip(theirs.state_dict(), ours.parameters(), strict=True)))
     h, mask = torch.randn(3, 5, 8).double(), torch.arange(5) < torch.tensor([[5], [2], [1]])
@@ -54,7 +54,7 @@ def test_block_equals_torchs_layer():
 @RESIDUALS
 def test_classifier_equals_the_formula_on_dense_features(data, residual):
     sequences = Sequences(data, k=4, feature_length=None)
-    model = lively(GraphBert(Encoder(20, width=8), 3, residual=residual))
+    model = lively(GraphBert(Encoder(20, hidden=8), 3, residual=residual))
     encoder, r = model.encoder, torch.zeros(37, 11).double()
     if residual != "none":
         r = data.x @ model.shortcut.weight + model.shortcut.bias
@@ -76,7 +76,7 @@ def test_classifier_equals_the_formula_on_dense_features(data, residual):
 def test_mini_batches_equal_the_full_batch(graph):
     x = torch.randn(graph.num_nodes, 3).double()
     sequences = Sequences(Data(x=x, edge_index=graph.edge_index, edge_weight=graph.edge_weight))
-    model, order = lively(GraphBert(Encoder(3, width=4), 2)), torch.randperm(len(x))
+    model, order = lively(GraphBert(Encoder(3, hidden=4), 2)), torch.randperm(len(x))
     full = infer(model, sequences)
     assert full.isfinite().all()
     torch.testing.assert_close(infer(model, sequences, order, batch_size=3), full[order])
@@ -135,8 +135,11 @@ def test_units_of_the_features_do_not_matter(data, scale, layout):
 )
 def test_every_parameter_gets_a_gradient(data, make):
     model = make().double()
-    given = examples(Sequences(data), torch.tensor([3, 35, 36]), Share(3))
-    model(given if isinstance(model, Pretrainer) else given.batch).sum().backward()
+    sequences, nodes = Sequences(data), torch.tensor([3, 35, 36])
+    given = (
+        (sequences, nodes, Share(3)) if isinstance(model, Pretrainer) else [sequences.batch(nodes)]
+    )
+    model(*given).sum().backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
 
 
@@ -151,17 +154,14 @@ def test_structure_loss_equals_the_dense_sum(graph):
 
 
 def test_pretraining_losses_on_a_batch(data):
-    sequences, nodes = Sequences(data, feature_length=None), torch.tensor([33, 0, 8, 36, 2])
-    model, batch = (
-        lively(Pretrainer(Encoder(20), link_weight=1)),
-        examples(sequences, nodes, Share(5)),
-    )
-    z, losses = model.encoder(sequences.batch(nodes)), model.losses(batch)
+    sequences, nodes = Sequences(data, feature_length=None), torch.tensor([0, 2, 8, 33, 36])
+    model, given = lively(Pretrainer(Encoder(20), link_weight=1)), (sequences, nodes, Share(5))
+    z, losses = model.encoder(sequences.batch(nodes)), model.losses(*given)
     links = Graph.from_data(data).normalized(self_loops=True).to_dense()[nodes][:, nodes]
     torch.testing.assert_close(losses["attributes"], F.mse_loss(model.decoder(z), data.x[nodes]))
     expected = structure_loss(z, SparseMatrix.from_tensor(links))
     torch.testing.assert_close(losses["structure"], expected)
-    torch.testing.assert_close(model(batch), sum(losses.values()))
+    torch.testing.assert_close(model(*given), sum(losses.values()))
 
 
 @pytest.mark.parametrize(
@@ -174,6 +174,7 @@ def test_pretraining_losses_on_a_batch(data):
         (lambda s: GraphBert(Encoder(20), 3, residual="graph"), "residual"),
         (lambda s: Pretrainer(Encoder(20), tasks=["clustering"]), "tasks"),
         (lambda s: Pretrainer(Encoder(20), link_weight=-1), "link_weight"),
+        (lambda s: Sequences(datasets.block_model(20), feature_length=0), "feature_length"),
         (lambda s: infer(Encoder(7), s), r"\(nodes, 7\)"),
         (lambda s: s.batch(torch.ones(37, dtype=torch.bool)), "mask"),
         (lambda s: s.batch(torch.tensor([2, -1])), "node -1"),

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 
 from gdlbook._checks import check_size
-from gdlbook.graph import Graph, as_graph
-from gdlbook.graphbert.compiled import from_every_node
-from gdlbook.graphbert.push import largest_first, push
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.graphbert._push import largest_in_each_row
 from gdlbook.sparse import SparseMatrix
 
-Normalization = Literal["column", "symmetric"]
+WalkNormalization = Literal["column", "symmetric"]
 
 
 def intimacy(
-    graph: Graph | Tensor, *, alpha: float = 0.15, normalization: Normalization = "column"
+    graph: GraphLike, *, alpha: float = 0.15, normalization: WalkNormalization = "column"
 ) -> Tensor:
     r"""The exact, dense intimacy matrix :math:`M = \alpha (I - (1 - \alpha) A D^{-1})^{-1}`.
 
@@ -46,25 +45,17 @@ def intimacy(
     """
     graph = as_graph(graph)
     check_size("the dense intimacy matrix", graph.num_nodes, 10_000, instead="use contexts()")
-    _check_normalization(normalization)
-    # The symmetric system is positive definite, so Cholesky's method inverts it in half the work.
-    m = _step(graph, alpha, "symmetric").to_dense().neg_()
-    m.diagonal().add_(1)
-    m = torch.linalg.cholesky(m)
-    m = torch.cholesky_inverse(m)
-    if normalization == "symmetric":
-        return alpha * m
-    degree = graph.without_self_loops().degree
-    root = degree.where(degree > 0, 1).sqrt()
-    return (m * (alpha * root[:, None])).div_(root)
+    system = -_step(graph, alpha, normalization).to_dense()
+    system.diagonal().add_(1)
+    return alpha * torch.linalg.inv(system)
 
 
 def contexts(
-    graph: Graph | Tensor,
+    graph: GraphLike,
     k: int = 7,
     *,
     alpha: float = 0.15,
-    normalization: Normalization = "column",
+    normalization: WalkNormalization = "column",
     tolerance: float = 0.05,
 ) -> Tensor:
     """For each node ``i``, the ``k`` others with the largest entries in row ``i`` of intimacy.
@@ -109,27 +100,15 @@ def contexts(
     step.eliminate_zeros()
     if normalization == "symmetric":
         tolerance /= 10  # it favours hubs, whose scores arrive as many small amounts
-    out = np.full((n, k), -1, dtype=np.int64)
-    if k and step.nnz:
-        offsets = step.indptr.astype(np.int64)
-        order = largest_first(offsets, step.data)
-        back = step.T.tocsr().data  # the graph is undirected, so these entries line up
-        round_trips = np.concatenate([[0], np.cumsum((step.data * back)[order])])
-        matrix = offsets, step.indices[order].astype(np.int32), step.data[order]
-        from_every_node(push, n, *matrix, round_trips, float(tolerance), out)
-    return torch.from_numpy(out).to(graph.device)
+    return torch.from_numpy(largest_in_each_row(step, k, tolerance)).to(graph.device)
 
 
-def _check_normalization(normalization: str) -> None:
-    if normalization not in ("column", "symmetric"):
-        raise ValueError(f"normalization must be 'column' or 'symmetric', got {normalization!r}")
-
-
-def _step(graph: Graph, alpha: float, normalization: Normalization) -> SparseMatrix:
+def _step(graph: Graph, alpha: float, normalization: WalkNormalization) -> SparseMatrix:
     """One step of the walk, times the chance of taking it."""
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie in (0, 1), got {alpha}")
-    _check_normalization(normalization)
+    if normalization not in ("column", "symmetric"):
+        raise ValueError(f"normalization must be 'column' or 'symmetric', got {normalization!r}")
     graph.require_undirected("intimacy")
     walk = graph.without_self_loops().normalized(normalization)
     return walk.with_values((1 - alpha) * walk.values)

@@ -1,6 +1,7 @@
 """Fine-tuning for classification, clustering, and the whole method in one call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -8,40 +9,18 @@ from torch.nn import functional as F
 from torch_geometric.data import Data
 
 from gdlbook._checks import check_counts
-from gdlbook.distributed import Replica, Share, replicated
-from gdlbook.graphbert.context import Normalization
-from gdlbook.graphbert.model import Encoder, GraphBert, Residual
+from gdlbook.distributed import Share, replicated
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.graphbert.context import WalkNormalization
+from gdlbook.graphbert.model import Encoder, GraphBert, Residual, infer
 from gdlbook.graphbert.pretraining import pretrain
+from gdlbook.graphbert.roles import commonest_first, numbered, wl_colors
 from gdlbook.graphbert.sequences import Batch, Sequences
-from gdlbook.message_passing.minibatch import HOST, send
 from gdlbook.metrics import accuracy_and_loss
-from gdlbook.nodes import count_classes
-from gdlbook.nodes.labels import class_labels
-from gdlbook.training import History, descend, fit
+from gdlbook.nodes import NodeModel, Task
+from gdlbook.sparse import Features
+from gdlbook.training import Fit, descend, fit, make_optimizer
 from gdlbook.training.loop import must_finish
-
-
-def infer(
-    model: nn.Module, sequences: Sequences, nodes: Tensor | None = None, *, batch_size: int = 1024
-) -> Tensor:
-    """Run ``model`` on ``nodes``, by default all, in batches, with no dropout and no gradients.
-
-    An :class:`Encoder` gives representations and a :class:`GraphBert` gives logits.
-
-    >>> from gdlbook import datasets
-    >>> infer(Encoder(16), Sequences(datasets.block_model(50))).shape
-    torch.Size([50, 32])
-    """
-    check_counts(1, batch_size=batch_size)
-    nodes = torch.arange(len(sequences), device=HOST) if nodes is None else send(nodes, HOST)
-    device, was_training = next(model.parameters()).device, model.training
-    model.eval()
-    try:
-        with torch.no_grad():
-            parts = nodes.split(batch_size)
-            return torch.cat([model(sequences.batch(part, device=device)) for part in parts])
-    finally:
-        model.train(was_training)
 
 
 def fine_tune(
@@ -56,12 +35,13 @@ def fine_tune(
     patience: int | None = None,
     evaluate_every: int = 1,
     watch: Callable[[], object] | None = None,
-) -> History:
+) -> Fit:
     """Train a classifier of batches with Adam, and keep its most accurate validation epoch.
 
-    An epoch visits the training nodes once, in shuffled batches. Each batch is moved to the
-    model's device, so the graph may stay on the host. Test labels are never read. Inside
-    :func:`gdlbook.distributed.process_group`, the processes share each batch.
+    The prediction is the logits of all nodes. An epoch visits the training nodes once, in shuffled
+    batches. Each batch is moved to the model's device, so the graph may stay on the host. Test
+    labels are never read. Inside :func:`gdlbook.distributed.process_group`, the processes share
+    each batch.
 
     Parameters
     ----------
@@ -74,32 +54,42 @@ def fine_tune(
     --------
     >>> from gdlbook import datasets
     >>> data = datasets.block_model(100, signal=4)
-    >>> fine_tune(GraphBert(Encoder(16), 4), Sequences(data), data, epochs=20).best_score > 70
+    >>> sequences = Sequences(data)
+    >>> fit = fine_tune(GraphBert(Encoder(16), 4), sequences, data, epochs=20)
+    >>> fit.history.best_score > 70
+    True
+    >>> torch.allclose(fit.model(sequences.batch(torch.arange(100))), fit.prediction)
     True
     """
-    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
+    task, device = Task(data, classes_only=True), next(model.parameters()).device
     check_counts(1, batch_size=batch_size)
     if data.num_nodes != len(sequences):
         raise ValueError(f"data has {data.num_nodes} nodes, but sequences {len(sequences)}")
-    optimizer = torch.optim.Adam(model.parameters(), lr, weight_decay=weight_decay, fused=True)
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
     with replicated(model) as replica:
-        training = _loader(replica, sequences, train, train_y, batch_size, shuffle=True)
-        validation = _loader(replica, sequences, val, val_y, max(batch_size, 1024), shuffle=False)
+
+        def batches(nodes: Tensor, y: Tensor, size: int) -> Iterator[tuple[Batch, Tensor, Share]]:
+            """This process's share of each batch, with its labels."""
+            for part, labels in zip(nodes.split(size), y.to(device).split(size), strict=True):
+                share = replica.share(len(part))
+                yield sequences.batch(share.of(part), device=device), share.of(labels), share
 
         def step() -> Tensor:
+            order = torch.randperm(len(task.train), generator=replica.generator, device="cpu")
             losses = []
-            for batch, y, share in training():
+            for batch, y, share in batches(task.train[order], task.train_y[order], batch_size):
                 loss = share.weight * F.cross_entropy(replica.model(batch), y)
                 losses.append(descend(optimizer, loss) * share.size)
-            return torch.stack(losses).sum() / len(train)
+            return torch.stack(losses).sum() / len(order)
 
         def evaluate() -> tuple[Tensor, Tensor]:
             if watch is not None:
                 watch()
-            logits = torch.cat([share.gather(model(batch)) for batch, _, share in validation()])
-            return accuracy_and_loss(logits, val_y.to(logits.device))
+            validation = batches(task.val, task.val_y, max(batch_size, 1024))
+            logits = torch.cat([share.gather(model(batch)) for batch, _, share in validation])
+            return accuracy_and_loss(logits, task.val_y.to(device))
 
-        return fit(
+        history = fit(
             step,
             evaluate,
             model=replica.model,
@@ -107,6 +97,7 @@ def fine_tune(
             patience=patience,
             evaluate_every=evaluate_every,
         )
+    return Fit(infer(model, sequences), history, model)
 
 
 def cluster(encoder: Encoder, sequences: Sequences, clusters: int, *, seed: int = 0) -> Tensor:
@@ -127,18 +118,22 @@ def train_graph_bert(
     data: Data,
     *,
     k: int = 15,
-    normalization: Normalization = "column",
+    normalization: WalkNormalization = "column",
     residual: Residual = "graph_raw",
+    hidden: int = 32,
+    dropout: float = 0.5,
     pretrain_steps: int = 0,
     epochs: int = 100,
     batch_size: int = 256,
     lr: float = 0.01,
+    weight_decay: float = 5e-4,
     patience: int | None = 50,
-) -> tuple[Tensor, History]:
-    """Train Graph-BERT on an undirected graph; return all nodes' logits and the history.
+) -> Fit:
+    """Train Graph-BERT on an undirected graph. The prediction is the logits of all nodes.
 
-    The validation nodes choose the epoch, and test labels are never read. Randomness comes from
-    torch's generator: see :func:`gdlbook.training.seeded`. Edge features are ignored.
+    The validation nodes choose the epoch, and test labels are never read. Edge features are
+    ignored. ``fit.model`` also takes other graphs, whose nodes keep the roles that it has learned,
+    and gives no gradients. The :class:`GraphBert` itself is ``fit.model.network.classifier``.
 
     Parameters
     ----------
@@ -146,54 +141,62 @@ def train_graph_bert(
         With ``x``, class numbers ``y``, ``train_mask`` and ``val_mask``.
     k, normalization
         Passed to :class:`Sequences`.
-    residual
-        Passed to :class:`GraphBert`.
+    residual, hidden, dropout
+        Passed to :class:`GraphBert` and its :class:`Encoder`.
     pretrain_steps
         Steps of :func:`pretrain` to take first.
-    epochs, batch_size, lr, patience
+    epochs, batch_size, lr, weight_decay, patience
         Passed to :func:`fine_tune`.
 
     Examples
     --------
     >>> from gdlbook import datasets
-    >>> logits, history = train_graph_bert(datasets.block_model(100), epochs=5)
-    >>> logits.shape
-    torch.Size([100, 4])
+    >>> from gdlbook.nodes import accuracy
+    >>> data = datasets.block_model(100, signal=4)
+    >>> fit = train_graph_bert(data, k=3, epochs=15)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 70
+    True
     """
-    for mask in "train_mask", "val_mask":
-        class_labels(data, mask)  # refuse bad labels before the costly steps
+    classes = Task(data, classes_only=True).outputs
     sequences = Sequences(data, k=k, normalization=normalization)
     x = sequences.x
     with x.device:
-        encoder = Encoder(x.shape[1]).to(x.dtype)
-    model = GraphBert(encoder, count_classes(data), residual=residual)
+        encoder = Encoder(x.shape[1], hidden=hidden, dropout=dropout).to(x.dtype)
+    model = GraphBert(encoder, classes, residual=residual)
     if pretrain_steps:
         with must_finish():
             pretrain(encoder, sequences, steps=pretrain_steps)
-    history = fine_tune(
-        model, sequences, data, epochs=epochs, batch_size=batch_size, lr=lr, patience=patience
+    tuned = fine_tune(
+        model,
+        sequences,
+        data,
+        epochs=epochs,
+        batch_size=batch_size,
+        lr=lr,
+        weight_decay=weight_decay,
+        patience=patience,
     )
-    return infer(model, sequences), history
+    network = _WholeGraph(model, data, k, normalization).eval()
+    return replace(tuned, model=NodeModel(network, scale=sequences.scale))
 
 
-def _loader(
-    replica: Replica, sequences: Sequences, nodes: Tensor, y: Tensor, size: int, shuffle: bool
-) -> Callable[[], Iterable[tuple[Batch, Tensor, Share]]]:
-    """Return a function that makes one pass over this process's shares, with their labels."""
-    device = next(replica.model.parameters()).device
-    nodes, y = send((nodes, y), HOST)
+class _WholeGraph(nn.Module):
+    """Cut any graph into sequences and classify them, with the roles numbered as in ``data``."""
 
-    def one_pass() -> Iterable[tuple[Batch, Tensor, Share]]:
-        if shuffle:
-            order = torch.randperm(len(nodes), generator=replica.generator, device=HOST)
-        else:
-            order = torch.arange(len(nodes), device=HOST)
-        for chosen in order.split(size):
-            share = replica.share(len(chosen))
-            own = share.of(chosen)
-            yield sequences.batch(nodes[own], device=device), send(y[own], device), share
+    colors: Tensor
 
-    if len(nodes) > size:
-        return one_pass
-    only = list(one_pass())  # a lone batch is the same in every epoch
-    return lambda: only
+    def __init__(
+        self, classifier: GraphBert, data: Data, k: int, normalization: WalkNormalization
+    ) -> None:
+        super().__init__()
+        self.classifier, self.k, self.normalization = classifier, k, normalization
+        self.register_buffer("colors", commonest_first(wl_colors(data)))
+
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        graph = as_graph(edge_index, x.shape[0], edge_weight)
+        data = Data(x, graph.edge_index, edge_weight=graph.edge_weight, num_nodes=x.shape[0])
+        sequences = Sequences(data, k=self.k, normalization=self.normalization, feature_length=None)
+        sequences.roles = numbered(wl_colors(graph), self.colors)
+        return infer(self.classifier, sequences)

@@ -5,8 +5,10 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from gdlbook.graphbert.sequences import Batch
+from gdlbook._checks import check_counts
+from gdlbook.graphbert.sequences import Batch, Sequences
 from gdlbook.nn import checked_input
 from gdlbook.sparse import Features, dropout
 
@@ -34,46 +36,46 @@ class Projection(nn.Module):
         return checked_input(x, len(self.weight)) @ self.weight + self.bias
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     r"""A Transformer block: self-attention, then a small network on each token.
 
     Each head computes :math:`\operatorname{softmax}(Q K^\top / \sqrt{w}) V` for head width
-    :math:`w`. ``forward(h, mask)`` maps ``(b, t, width)`` to the same shape, and also returns the
+    :math:`w`. ``forward(h, mask)`` maps ``(b, t, hidden)`` to the same shape, and also returns the
     attention weights, ``(b, heads, t, t)``. No token attends to one whose ``mask`` is false.
 
     >>> mask = torch.tensor([[True, False]])
-    >>> h, attention = Block(4, heads=1)(torch.randn(1, 2, 4), mask)
+    >>> h, attention = TransformerBlock(4, heads=1)(torch.randn(1, 2, 4), mask)
     >>> attention[0, 0].tolist()
     [[1.0, 0.0], [1.0, 0.0]]
     """
 
     def __init__(
-        self, width: int, *, heads: int = 2, dropout: float = 0.5, attention_dropout: float = 0.3
+        self, hidden: int, *, heads: int = 2, dropout: float = 0.5, attention_dropout: float = 0.3
     ) -> None:
         super().__init__()
-        if heads < 1 or width % heads:
-            raise ValueError(f"width must be a multiple of heads, got {width} and {heads}")
-        self.qkv, self.merge = linear(width, 3 * width), linear(width, width)
-        self.mlp = nn.Sequential(linear(width, width), nn.GELU(), linear(width, width))
-        self.norm1, self.norm2 = nn.LayerNorm(width, eps=1e-12), nn.LayerNorm(width, eps=1e-12)
-        self.heads, self.rate, self.attention_rate = heads, dropout, attention_dropout
+        if heads < 1 or hidden % heads:
+            raise ValueError(f"hidden must be a multiple of heads, got {hidden} and {heads}")
+        self.qkv, self.merge = linear(hidden, 3 * hidden), linear(hidden, hidden)
+        self.mlp = nn.Sequential(linear(hidden, hidden), nn.GELU(), linear(hidden, hidden))
+        self.norm1, self.norm2 = nn.LayerNorm(hidden, eps=1e-12), nn.LayerNorm(hidden, eps=1e-12)
+        self.heads, self.dropout, self.attention_dropout = heads, dropout, attention_dropout
 
     def forward(self, h: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         # Each of the three has shape (sequences, heads, tokens, head width).
         q, k, v = self.qkv(h).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         scores = q @ k.mT / q.shape[-1] ** 0.5
         attention = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(-1)
-        mixed = dropout(attention, self.attention_rate, self.training) @ v
+        mixed = dropout(attention, self.attention_dropout, self.training) @ v
         mixed = self.merge(mixed.transpose(1, 2).flatten(2))
-        h = self.norm1(h + dropout(mixed, self.rate, self.training))
-        h = self.norm2(h + dropout(self.mlp(h), self.rate, self.training))
+        h = self.norm1(h + dropout(mixed, self.dropout, self.training))
+        h = self.norm2(h + dropout(self.mlp(h), self.dropout, self.training))
         return h, attention
 
 
 class Encoder(nn.Module):
     """Embed a batch's tokens, pass them through Transformer blocks, and average each sequence.
 
-    ``forward(batch, residual=None)`` returns ``(b, width)``. Row ``i`` of ``residual`` is added to
+    ``forward(batch, residual=None)`` returns ``(b, hidden)``. Row ``i`` of ``residual`` is added to
     every token of sequence ``i`` after each block. Padding is neither attended to nor averaged.
 
     Parameters
@@ -88,18 +90,19 @@ class Encoder(nn.Module):
 
     Examples
     --------
-    >>> from gdlbook import datasets
-    >>> from gdlbook.graphbert import Sequences
-    >>> batch = Sequences(datasets.block_model(50)).batch(torch.arange(5))
-    >>> Encoder(16)(batch).shape
-    torch.Size([5, 32])
+    >>> from torch_geometric.data import Data
+    >>> path = Data(torch.randn(3, 16), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
+    >>> sequences, encoder = Sequences(path), Encoder(16).eval()
+    >>> alone, among_others = (encoder(sequences.batch(torch.arange(b))) for b in (1, 3))
+    >>> torch.allclose(alone[0], among_others[0], atol=1e-5)  # each sequence stands by itself
+    True
     """
 
     def __init__(
         self,
         in_channels: int,
         *,
-        width: int = 32,
+        hidden: int = 32,
         layers: int = 2,
         heads: int = 2,
         embeddings: Collection[str] = EMBEDDINGS,
@@ -110,21 +113,21 @@ class Encoder(nn.Module):
         super().__init__()
         if not embeddings or not set(embeddings) <= set(EMBEDDINGS):
             raise ValueError(f"embeddings must list some of {EMBEDDINGS}, got {embeddings!r}")
-        for name, value in ("width", width), ("layers", layers), ("table_rows", table_rows):
-            if value < 1:
-                raise ValueError(f"{name} must be at least 1, got {value}")
-        self.in_channels, self.width, self.rate = in_channels, width, dropout
-        self.features = Projection(in_channels, width) if "features" in embeddings else None
+        check_counts(1, hidden=hidden, layers=layers, table_rows=table_rows)
+        self.in_channels, self.hidden, self.dropout = in_channels, hidden, dropout
+        self.features = Projection(in_channels, hidden) if "features" in embeddings else None
         self.tables = nn.ParameterDict(
             {
-                name: 0.02 * torch.randn(table_rows, width)
+                name: 0.02 * torch.randn(table_rows, hidden)
                 for name in EMBEDDINGS[1:]
                 if name in embeddings
             }
         )
-        self.norm = nn.LayerNorm(width, eps=1e-12)
+        self.norm = nn.LayerNorm(hidden, eps=1e-12)
         self.blocks = nn.ModuleList(
-            Block(width, heads=heads, dropout=dropout, attention_dropout=attention_dropout)
+            TransformerBlock(
+                hidden, heads=heads, dropout=dropout, attention_dropout=attention_dropout
+            )
             for _ in range(layers)
         )
 
@@ -134,19 +137,19 @@ class Encoder(nn.Module):
         return self.norm.weight.device
 
     def embed(self, batch: Batch) -> Tensor:
-        """Return the normalised sum of each token's embeddings, ``(b, t, width)``."""
+        """Return the normalised sum of each token's embeddings, ``(b, t, hidden)``."""
         parts = [
-            _look_up(table, getattr(batch, name).clamp(max=len(table) - 1))
+            F.embedding(getattr(batch, name).clamp(max=len(table) - 1), table)
             for name, table in self.tables.items()
         ]
         if self.features is not None:
             # Project each distinct node once, however many sequences it appears in.
-            parts.append(_look_up(self.features(batch.x), batch.slots))
+            parts.append(F.embedding(batch.slots, self.features(batch.x)))
         return self.norm(sum(parts[1:], parts[0]))
 
     def encode(self, batch: Batch, residual: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
         """Return what ``forward`` does, and each block's attention, ``(b, heads, t, t)``."""
-        h, attention = dropout(self.embed(batch), self.rate, self.training), []
+        h, attention = dropout(self.embed(batch), self.dropout, self.training), []
         for block in self.blocks:
             h, weights = block(h, batch.mask)
             h = h if residual is None else h + residual[:, None]
@@ -175,11 +178,13 @@ class GraphBert(nn.Module):
 
     Examples
     --------
-    >>> from gdlbook import datasets
-    >>> from gdlbook.graphbert import Sequences
-    >>> batch = Sequences(datasets.block_model(50)).batch(torch.arange(5))
-    >>> GraphBert(Encoder(16), classes=4)(batch).shape
-    torch.Size([5, 4])
+    >>> from torch_geometric.data import Data
+    >>> path = Data(torch.randn(3, 16), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
+    >>> batch = Sequences(path).batch(torch.arange(3))
+    >>> model = GraphBert(Encoder(16), classes=4).eval()
+    >>> _ = nn.init.zeros_(model.head.weight)  # which leaves only the graph convolution
+    >>> torch.allclose(model(batch), batch.neighbours @ model.shortcut(batch.x)[:, -4:], atol=1e-6)
+    True
     """
 
     def __init__(self, encoder: Encoder, classes: int, *, residual: Residual = "graph_raw") -> None:
@@ -188,9 +193,9 @@ class GraphBert(nn.Module):
             raise ValueError(f"residual must be 'none', 'raw' or 'graph_raw', got {residual!r}")
         self.encoder, self.kind, self.shortcut = encoder, residual, None
         with encoder.device:
-            self.head = linear(encoder.width, classes)
+            self.head = linear(encoder.hidden, classes)
             if residual != "none":
-                self.shortcut = Projection(encoder.in_channels, encoder.width + classes)
+                self.shortcut = Projection(encoder.in_channels, encoder.hidden + classes)
         self.to(encoder.norm.weight.dtype)
 
     def residuals(self, batch: Batch) -> tuple[Tensor | None, Tensor | float]:
@@ -198,14 +203,35 @@ class GraphBert(nn.Module):
         if self.shortcut is None:
             return None, 0.0
         both = self.shortcut(batch.x)
-        both = both[batch.centers] if self.kind == "raw" else batch.neighbors @ both
-        return both[:, : self.encoder.width], both[:, self.encoder.width :]
+        both = both[batch.centres] if self.kind == "raw" else batch.neighbours @ both
+        return both[:, : self.encoder.hidden], both[:, self.encoder.hidden :]
 
     def forward(self, batch: Batch) -> Tensor:
         for_tokens, for_logits = self.residuals(batch)
         return self.head(self.encoder(batch, for_tokens)) + for_logits
 
 
-def _look_up(table: Tensor, index: Tensor) -> Tensor:
-    # On a CPU, the backward pass of index_select is faster than that of F.embedding.
-    return table.index_select(0, index.flatten()).unflatten(0, index.shape)
+def infer(
+    model: nn.Module, sequences: Sequences, nodes: Tensor | None = None, *, batch_size: int = 1024
+) -> Tensor:
+    """Run ``model`` on ``nodes``, by default all, in batches, with no dropout and no gradients.
+
+    An :class:`Encoder` gives representations and a :class:`GraphBert` gives logits.
+
+    >>> from gdlbook import datasets
+    >>> encoder, sequences = Encoder(16), Sequences(datasets.block_model(50))
+    >>> z = infer(encoder, sequences)
+    >>> torch.allclose(infer(encoder, sequences, batch_size=7), z, atol=1e-5)
+    True
+    """
+    check_counts(1, batch_size=batch_size)
+    if nodes is None:
+        nodes = torch.arange(len(sequences), device=sequences.tokens.device)
+    device, was_training = next(model.parameters()).device, model.training
+    model.eval()
+    try:
+        with torch.no_grad():
+            parts = nodes.split(batch_size)
+            return torch.cat([model(sequences.batch(part, device=device)) for part in parts])
+    finally:
+        model.train(was_training)

@@ -1,20 +1,17 @@
 """The two pre-training tasks, which need no labels."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gdlbook._checks import check_counts
-from gdlbook.distributed import Replica, Share, replicated
-from gdlbook.graphbert.model import Encoder, linear
-from gdlbook.graphbert.sequences import Batch, Sequences
-from gdlbook.message_passing.minibatch import HOST, exact_block, send
-from gdlbook.sparse import Features, SparseMatrix
-from gdlbook.training import History, descend, fit
+from gdlbook.distributed import Share, replicated
+from gdlbook.graphbert.model import Encoder, infer, linear
+from gdlbook.graphbert.sequences import Sequences, feature_rows
+from gdlbook.sparse import SparseMatrix
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 TASKS = ("attributes", "structure")
 
@@ -33,25 +30,8 @@ def structure_loss(z: Tensor, target: SparseMatrix) -> Tensor:
     return (spread - 2 * agreement + target.values.to(z.dtype).square().sum()) / len(z) ** 2
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """One process's ``share`` of some nodes: their sequences and features, and all nodes' links."""
-
-    batch: Batch
-    x: Features
-    links: SparseMatrix
-    share: Share
-
-
-def examples(sequences: Sequences, nodes: Tensor, share: Share) -> Examples:
-    """Cut out, on the host, what the two tasks need for some distinct ``nodes``."""
-    own, block = share.of(nodes), exact_block(sequences.host.a_hat, nodes)
-    links = block.matrix.T.take_rows(cast(Tensor, block.own))
-    return Examples(sequences.batch(own, device=HOST), sequences.host.features(own), links, share)
-
-
 class Pretrainer(nn.Module):
-    """An encoder with the tasks of :func:`pretrain`: ``forward(examples)`` is their summed loss."""
+    """An encoder with the tasks of :func:`pretrain`: ``forward`` gives their summed loss."""
 
     def __init__(
         self, encoder: Encoder, *, tasks: Collection[str] = TASKS, link_weight: float | None = None
@@ -65,23 +45,28 @@ class Pretrainer(nn.Module):
         self.decoder = None
         if "attributes" in tasks:
             with encoder.device:
-                self.decoder = linear(encoder.width, encoder.in_channels)
+                self.decoder = linear(encoder.hidden, encoder.in_channels)
         self.to(encoder.norm.weight.dtype)
 
-    def losses(self, given: Examples) -> dict[str, Tensor]:
-        """Return each task's loss. Over the processes, they average to those of the whole batch."""
-        z, losses = self.encoder(given.batch), {}
+    def losses(self, sequences: Sequences, nodes: Tensor, share: Share) -> dict[str, Tensor]:
+        """Each task's loss on increasing ``nodes``, of which this process encodes its ``share``.
+
+        Over the processes, the losses average to those of the whole batch.
+        """
+        batch = sequences.batch(share.of(nodes), device=self.encoder.device)
+        z, losses = self.encoder(batch), {}
         if self.decoder is not None:
-            x = given.x if isinstance(given.x, Tensor) else given.x.to_dense()
-            losses["attributes"] = given.share.weight * F.mse_loss(self.decoder(z), x)
+            x = feature_rows(batch.x, batch.centres).to_dense()
+            losses["attributes"] = share.weight * F.mse_loss(self.decoder(z), x)
         if "structure" in self.tasks:
-            z, links = given.share.gather(z), given.links  # pairs cross from share to share
+            z = share.gather(z)  # pairs cross from share to share
+            links = sequences.a_hat.take_rows(nodes).take_columns(nodes).to(z.device)
             weight = 0.4 * len(z) if self.link_weight is None else self.link_weight
             losses["structure"] = structure_loss(z, links.with_values(weight * links.values))
         return losses
 
-    def forward(self, given: Examples) -> Tensor:
-        return torch.stack(list(self.losses(given).values())).sum()
+    def forward(self, sequences: Sequences, nodes: Tensor, share: Share) -> Tensor:
+        return torch.stack(list(self.losses(sequences, nodes, share).values())).sum()
 
 
 def linked_sample(
@@ -91,15 +76,15 @@ def linked_sample(
 
     Nodes drawn independently from a large graph would have almost no links to recover.
     """
+    offsets, columns, _ = sequences.a_hat.csr()
     if len(sequences) <= size:
-        return torch.arange(len(sequences), device=HOST)
-    pattern = sequences.host.a_hat.pattern
+        return torch.arange(len(sequences), device=offsets.device)
     seeds, draws = (
-        torch.randint(high, (size // 2,), generator=generator, device=HOST)
+        torch.randint(high, (size // 2,), generator=generator, device="cpu").to(offsets.device)
         for high in (len(sequences), 2**62)
     )
-    first, last = pattern.offsets[seeds], pattern.offsets[seeds + 1]
-    return torch.cat([seeds, pattern.columns[first + draws % (last - first)]]).unique()
+    first, last = offsets[seeds], offsets[seeds + 1]
+    return torch.cat([seeds, columns[first + draws % (last - first)]]).unique()
 
 
 def pretrain(
@@ -111,8 +96,9 @@ def pretrain(
     steps: int = 100,
     batch_size: int = 256,
     lr: float = 0.001,
-) -> History:
-    r"""Train ``encoder`` in place, without any label.
+    weight_decay: float = 0.0,
+) -> Fit:
+    r"""Train ``encoder`` in place, without labels. The prediction is each node's representation.
 
     Each step draws nodes in linked pairs, so its cost does not grow with the graph. The history's
     epochs are steps, and its scores are the loss on one fixed batch, which chooses the weights.
@@ -131,26 +117,30 @@ def pretrain(
     Examples
     --------
     >>> from gdlbook import datasets
-    >>> history = pretrain(Encoder(16), Sequences(datasets.block_model(50)), steps=20)
-    >>> history.scores[-1] < history.scores[0]
+    >>> sequences = Sequences(datasets.block_model(50))
+    >>> fit = pretrain(Encoder(16), sequences, steps=20)
+    >>> fit.history.scores[-1] < fit.history.scores[0]
+    True
+    >>> torch.allclose(fit.model(sequences.batch(torch.arange(50))), fit.prediction)
     True
     """
     check_counts(1, steps=steps)
     check_counts(2, batch_size=batch_size)
     model = Pretrainer(encoder, tasks=tasks, link_weight=link_weight)
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-
-    def draw(replica: Replica) -> Examples:
-        nodes = linked_sample(sequences, batch_size, replica.generator)
-        return send(examples(sequences, nodes, replica.share(len(nodes))), encoder.device)
-
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
     with replicated(model) as replica:
-        fixed = draw(replica)
-        return fit(
-            lambda: descend(optimizer, replica.model(draw(replica))),
-            lambda: model(fixed),
+
+        def draw() -> tuple[Sequences, Tensor, Share]:
+            nodes = linked_sample(sequences, batch_size, replica.generator)
+            return sequences, nodes, replica.share(len(nodes))
+
+        fixed = draw()
+        history = fit(
+            lambda: descend(optimizer, replica.model(*draw())),
+            lambda: model(*fixed),
             model=replica.model,
             epochs=steps,
             maximize=False,
             evaluate_every=10,
         )
+    return Fit(infer(encoder, sequences), history, encoder)

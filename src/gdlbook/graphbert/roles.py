@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gdlbook.graph import Graph, as_graph
-from gdlbook.graphbert.compiled import host_edges
+from gdlbook._checks import check_counts
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.graphbert._compiled import host_edges
 
 
-def wl_roles(graph: Graph | Tensor, *, rounds: int = 2) -> Tensor:
+def wl_roles(graph: GraphLike, *, rounds: int = 2) -> Tensor:
     """Give two nodes one role if ``rounds`` of Weisfeiler–Lehman refinement cannot part them.
 
     All nodes start with one colour. In each round, a node's new colour stands for its old one
@@ -24,14 +25,20 @@ def wl_roles(graph: Graph | Tensor, *, rounds: int = 2) -> Tensor:
 
     Examples
     --------
-    >>> path = Graph(torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]])).to_undirected()
+    >>> from gdlbook import Graph
+    >>> path = Graph.from_edges(torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]]))
     >>> wl_roles(path, rounds=1)
     tensor([1, 0, 0, 0, 1])
     >>> len(wl_roles(path, rounds=2).unique())
     3
     """
-    if rounds < 0:
-        raise ValueError(f"rounds must be 0 or more, got {rounds}")
+    colors = wl_colors(graph, rounds)
+    return numbered(colors, commonest_first(colors))
+
+
+def wl_colors(graph: GraphLike, rounds: int = 2) -> Tensor:
+    """Each node's hashed colour. Unlike its role number, that means the same in every graph."""
+    check_counts(0, rounds=rounds)
     graph = as_graph(graph)
     a = host_edges(graph, "Weisfeiler–Lehman refinement")
     colors = np.zeros(graph.num_nodes, dtype=np.uint64)
@@ -39,9 +46,21 @@ def wl_roles(graph: Graph | Tensor, *, rounds: int = 2) -> Tensor:
         # A sum ignores order, so summed hashes stand for a multiset with no need to sort it.
         running = np.pad(np.cumsum(_hash(colors)[a.indices]), (1, 0))
         colors = _hash(_hash(~colors) + np.diff(running[a.indptr]))
-    _, role, counts = np.unique(colors, return_inverse=True, return_counts=True)
-    number = np.argsort(np.argsort(-counts, kind="stable"))
-    return torch.from_numpy(number[role]).to(graph.device)
+    # Flipping the top bit keeps the colours' order as they become signed.
+    return torch.from_numpy((colors ^ np.uint64(2**63)).view(np.int64)).to(graph.device)
+
+
+def commonest_first(colors: Tensor) -> Tensor:
+    """The distinct colours, in order of frequency."""
+    distinct, counts = colors.unique(return_counts=True)
+    return distinct[counts.argsort(descending=True, stable=True)]
+
+
+def numbered(colors: Tensor, known: Tensor) -> Tensor:
+    """Each colour's place in ``known``, or ``len(known)`` if it is not there."""
+    ordered, place = known.sort()
+    found = torch.searchsorted(ordered, colors).clamp(max=len(known) - 1)
+    return place[found].where(ordered[found] == colors, len(known))
 
 
 def _hash(x: np.ndarray) -> np.ndarray:

@@ -6,11 +6,25 @@ small to disturb the ranking stay where they are, which keeps the search local.
 """
 
 import numpy as np
+import scipy.sparse
 
-from gdlbook.graphbert.compiled import compiled
+from gdlbook.graphbert._compiled import compiled, from_every_node
 
 TIE = 1e-9  # totals that agree this closely differ by rounding alone
 FEW = 64  # a search that has met no more nodes than this is cheap enough to run to the end
+
+
+def largest_in_each_row(step: scipy.sparse.csr_array, k: int, tolerance: float) -> np.ndarray:
+    """The ``(n, k)`` columns of the largest entries off the diagonal, padded with -1."""
+    out = np.full((step.shape[0], k), -1, dtype=np.int64)
+    if k and step.nnz:
+        offsets = step.indptr.astype(np.int64)
+        order = _largest_first(offsets, step.data)
+        back = step.T.tocsr().data  # the graph is undirected, so these entries line up
+        round_trips = np.concatenate([[0], np.cumsum((step.data * back)[order])])
+        matrix = offsets, step.indices[order].astype(np.int32), step.data[order]
+        from_every_node(_push, len(out), *matrix, round_trips, float(tolerance), out)
+    return out
 
 
 @compiled
@@ -38,7 +52,7 @@ def _rank(total: np.ndarray, met: np.ndarray, best: np.ndarray) -> int:
 
 
 @compiled
-def largest_first(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _largest_first(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The order of a CSR matrix's entries that sorts each row, with ties left as they are."""
     order = np.empty(len(values), np.int64)
     for row in range(len(offsets) - 1):
@@ -48,7 +62,7 @@ def largest_first(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def push(
+def _push(
     sources: np.ndarray,
     offsets: np.ndarray,
     columns: np.ndarray,
@@ -100,7 +114,7 @@ def push(
                     v, share = columns[entry], amount * step[entry]
                     if share == 0:
                         continue
-                    # Whether v is new is a coin toss, and this form needs no jump to guess it.
+                    # Branchless, because the processor cannot predict whether v is new.
                     new = slot_of[v] < 0
                     slot = count if new else slot_of[v]
                     met[count], slot_of[v] = v, slot
