@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help book test test-site lab students refresh lint speed reproduce
+.PHONY: help book test test-cuda test-site lab students refresh lint speed reproduce
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ test: $(READY) ## run the unit tests, the doctests and every notebook
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests --cov
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 src nbs $$($(BIN)/python -c "import gdlbook; \
 		print('--nbval' if gdlbook.default_device().type == 'cpu' else '--nbval-lax')")
+
+test-cuda: $(READY) ## run the tests of the CUDA path on a simulated GPU
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 -p tests.simulated_cuda.plugin tests -k cuda
 
 test-site: book ## check the built website in Chromium
 	$(BIN)/python -m pytest tests/site -m site

@@ -48,6 +48,7 @@ parts:
         sections:
           - file: book/api/core
           - file: book/api/training
+          - file: book/api/nodes
           - file: book/api/links
           - file: book/api/datasets
           - file: book/api/figures

@@ -1,36 +1,24 @@
 """Find the operations that would make a GPU wait for the host, without needing a GPU."""
 
 import traceback
-from collections import Counter
-from pathlib import Path
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import gdlbook
-
-LIBRARY = str(Path(gdlbook.__file__).parent)
 COPIES = {"tolist", "numpy", "cpu", "__array__"}
 TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-HELPERS = {"_read", "<listcomp>"}  # counted as part of their caller
 INDEXING = {"index", "index_put", "index_put_"}
 
 
 def host_reads(work):
-    """Count, by "file:function" of the library, the values that work() brings to the host.
-
-    Those are copies, numbers read from tensors, and results whose shape depends on values.
-    """
-    found = Counter()
+    """Count the copies, the numbers taken from tensors, and the shapes that depend on values."""
+    count = 0
 
     def note():
-        for frame in reversed(traceback.extract_stack()):
-            if "/torch/optim/" in frame.filename:
-                return  # an optimiser's step counters live on the host
-            if frame.filename.startswith(LIBRARY) and frame.name not in HELPERS:
-                found[f"{Path(frame.filename).name}:{frame.name}"] += 1
-                return
+        nonlocal count
+        # An optimiser's step counters live on the host.
+        count += not any("/torch/optim/" in frame.filename for frame in traceback.extract_stack())
 
     class Copies(TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -46,14 +34,7 @@ def host_reads(work):
 
     with Copies(), Reads():
         work()
-    return found
-
-
-def reads_per_step(run, few=2, many=6):
-    """The host reads that each further step of run(steps) adds; {} for a loop that makes none."""
-    run(few)  # fills caches
-    short, long = (host_reads(lambda steps=steps: run(steps)) for steps in (few, many))
-    return {place: count / (many - few) for place, count in (long - short).items()}
+    return count
 
 
 def _waits(operation, args, kwargs):

@@ -10,6 +10,12 @@ from pathlib import Path
 
 import gdlbook
 
+# These draw one chapter's figures, and are no part of the interface.
+CHAPTER_DRAWINGS = {
+    f"gdlbook.figures.{name}"
+    for name in ("graph_distance", "hyperplanes", "kernels", "kinship", "matches", "motifs")
+}
+
 
 @cache
 def public_names():
@@ -24,11 +30,11 @@ def public_names():
         value = getattr(importlib.import_module(module), name, None)
         if inspect.isfunction(value) or inspect.isclass(value):
             found[f"{module}.{name}"] = value
-    return found
+    return {name: v for name, v in found.items() if name.rpartition(".")[0] not in CHAPTER_DRAWINGS}
 
 
 def public_objects(wanted):
-    """The public functions and classes for which `wanted` holds, each once, by its shortest name."""
+    """The public functions and classes for which `wanted` holds, each by its shortest name."""
     found = {}
     for name, value in sorted(public_names().items(), key=lambda item: len(item[0])):
         if (inspect.isfunction(value) or inspect.isclass(value)) and wanted(value):

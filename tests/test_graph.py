@@ -1,4 +1,6 @@
 import math
+import re
+import weakref
 
 import networkx as nx
 import pytest
@@ -119,3 +121,31 @@ def test_each_direction_of_a_mirrored_edge_gets_its_own_gradient():
     weight = torch.ones(2, requires_grad=True)
     (Graph(torch.tensor([[0, 1], [1, 0]]), weight) @ torch.tensor([3.0, 5.0])).sum().backward()
     assert weight.grad.tolist() == [3, 5]
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 2, st.integers(0, 2)), min_size=1, max_size=12))
+def test_the_arc_that_is_blamed_is_heavier_than_its_reverse(arcs):
+    table = torch.tensor(arcs).T
+    graph = Graph(table[:2], table[2], num_nodes=4)
+    a = graph.adjacency.to_dense()
+    assert graph.is_undirected == torch.equal(a, a.T)
+    if not graph.is_undirected:
+        with pytest.raises(ValueError, match="no reverse") as error:
+            graph.normalized()
+        source, target = map(int, re.search(r"(\d) -> (\d)", str(error.value)).groups())
+        assert a[target, source] > a[source, target]
+
+
+def test_operators_follow_weights_that_are_changed_in_place():
+    graph, ones = Graph.from_edges(torch.tensor([[0], [1]])), torch.ones(2)
+    assert (graph @ ones).sum() == graph.laplacian("combinatorial").to_dense().trace() == 2
+    graph.edge_weight.mul_(2)
+    assert (graph @ ones).sum() == graph.laplacian("combinatorial").to_dense().trace() == 4
+
+
+def test_a_graph_is_freed_with_its_edge_index():
+    arcs = torch.tensor([[0, 1], [1, 0]])
+    graph = as_graph(arcs)
+    operator = weakref.ref(graph.normalized(self_loops=True).T)
+    del graph, arcs
+    assert operator() is None

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from gdlbook import datasets
-from gdlbook.nodes import accuracy, edge_homophily, labelled, normalize_rows
+from gdlbook.nodes import Scaler, accuracy, edge_homophily, labelled, normalize_rows
 from gdlbook.spectral import train_gcn
 from gdlbook.training import seeded
 from tests.helpers import karate, scramble_test_labels
@@ -59,3 +59,23 @@ def test_sparse_features_are_normalised_like_dense_ones():
     x = torch.tensor([[1.0, 0, -3], [0, 0, 0]])
     for features in x, x.to_sparse():
         assert normalize_rows(features).to_dense().tolist() == [[0.25, 0, -0.75], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("kind", ["measurements", "sparse", "words"])
+def test_a_trained_model_scales_new_nodes_as_it_scaled_the_old(kind, device):
+    data = datasets.block_model(60, features=120 if kind == "words" else 8)
+    data.x = (
+        1000 * data.x.abs() * (torch.rand_like(data.x) < (1 if kind == "measurements" else 0.1))
+    )
+    data = data.to(device)
+    fit = train_gcn(data, epochs=3)
+    with_strangers = torch.cat([data.x, 1e4 * torch.rand_like(data.x)])
+    torch.testing.assert_close(fit.model(with_strangers, data.edge_index)[:60], fit.prediction)
+
+
+def test_a_scaler_survives_huge_constant_and_offset_columns():
+    steps = torch.arange(4.0)
+    x = torch.stack([1e30 * steps, torch.full((4,), 0.1), 1e6 + steps], 1)
+    unit = (steps - 1.5) / steps.std(correction=0)
+    torch.testing.assert_close(Scaler(x)(x), torch.stack([unit, 0 * unit, unit], 1))
+    assert Scaler(x, length=4)(x).square().sum(1).mean() == pytest.approx(16)

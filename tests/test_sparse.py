@@ -111,3 +111,36 @@ def test_the_gradient_to_the_values_in_any_precision(device, dtype, entries):
     x = torch.arange(6, dtype=dtype, device=device).view(3, 2)
     (SparseMatrix.from_entries(index * 0, index, values, (2, 3)) @ x).sum().backward()
     assert values.grad.tolist() == [1, 5, 9][:entries]
+
+
+def test_take_columns_is_indexing(device):
+    dense = (torch.rand(6, 9) * (torch.rand(6, 9) < 0.4)).to(device)
+    matrix = SparseMatrix.from_tensor(dense)
+    for columns in [0, 3, 8], [4], []:
+        chosen = torch.tensor(columns, dtype=torch.long, device=device)
+        assert torch.equal(matrix.take_columns(chosen).to_dense(), dense[:, chosen])
+    with pytest.raises(ValueError, match="increasing order"):
+        matrix.take_columns(torch.tensor([3, 1], device=device))
+
+
+def test_values_changed_in_place_give_an_error_or_the_new_product():
+    matrix, x = SparseMatrix.from_tensor(torch.eye(2)), torch.ones(2, 1, requires_grad=True)
+    product, _ = (matrix @ x).sum(), matrix.T @ x.double()
+    matrix.values.mul_(10)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+    assert (matrix.T @ x.double()).sum() == (matrix @ x).sum() == 20
+
+
+def test_torch_func_takes_jacobians_of_a_product():
+    dense = torch.tensor([[0.0, 2.0], [1.0, 3.0]])
+    matrix, x = SparseMatrix.from_tensor(dense), torch.tensor([5.0, 7.0])
+    assert torch.equal(torch.func.jacrev(matrix.__matmul__)(x), dense)
+    to_values = torch.func.grad(lambda values: (matrix.with_values(values) @ x).sum())
+    assert to_values(matrix.values).tolist() == [7, 5, 7]
+
+
+def test_features_that_need_a_gradient_keep_it_at_their_zeros():
+    x = torch.eye(10).requires_grad_()
+    (compact(x) @ torch.ones(10)).sum().backward()
+    assert (x.grad == 1).all()

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from gdlbook import default_device
-from gdlbook.training import Scores, fit, repeat, seeded
+from gdlbook.training import Scores, cosine, descend, fit, make_optimizer, repeat, seeded
 
 
 def scripted(scores, *, interrupt_at=None, **options):
@@ -93,3 +93,14 @@ def test_a_gpu_whose_kernels_fail_gives_the_cpu_and_a_warning(monkeypatch):
     monkeypatch.setattr(torch, "ones", lambda *_, device: Unsupported())
     with pytest.warns(UserWarning, match="using the CPU.*no kernel image"):
         assert default_device().type == "cpu"
+
+
+def test_an_optimiser_follows_its_schedule_from_the_first_update():
+    weight, moves = torch.nn.Parameter(torch.zeros(())), []
+    schedule = cosine(4, warmup=2)
+    optimizer = make_optimizer([weight], lr=2, schedule=schedule, method=torch.optim.SGD)
+    for _ in range(5):
+        before = weight.item()
+        descend(optimizer, -weight)
+        moves.append(weight.item() - before)
+    assert moves == pytest.approx([1, 1 + 0.5**0.5, 1, 1 - 0.5**0.5, 0], abs=1e-6)

@@ -10,7 +10,8 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
 
 from benchmarks.speed_table import agreement
-from gdlbook import Graph, datasets, default_device
+from benchmarks.workloads import synthetic, with_gradients
+from gdlbook import Graph
 
 CASES = {
     "3,000 nodes, 16 columns": (3_000, 16, False),
@@ -23,7 +24,7 @@ CASES = {
 def torch_csr(matrix):
     matrix = matrix.to(torch.float32)
     with warnings.catch_warnings(action="ignore"):  # torch warns of unchecked CSR
-        parts = matrix.pattern.offsets, matrix.pattern.columns, matrix.values
+        parts = matrix.csr()
         return torch.sparse_csr_tensor(*parts, matrix.shape)
 
 
@@ -36,8 +37,7 @@ def pyg_operator(data, *, self_loops):
 
 
 def problem(nodes, columns=16, hubs=False):
-    data = datasets.block_model(nodes, degree=14, features=columns, heavy_tails=hubs)
-    return data.to(default_device())
+    return synthetic(nodes, features=columns, hubs=hubs, degree=14)
 
 
 def race(table, case, data):
@@ -64,18 +64,14 @@ def race_gradient(table, case, data):
     rows, columns, values = matrix.entries()
     values, x = values.clone().requires_grad_(), data.x.clone().requires_grad_()
 
-    def gradients(product):
-        return torch.autograd.grad(product.square().sum(), (values, x))
-
-    def ours():
-        return gradients(matrix.with_values(values) @ x)
-
-    def messages():
+    def message_per_edge():
         sent = x.index_select(0, columns) * values[:, None]
-        return gradients(torch.zeros_like(x).index_add_(0, rows, sent))
+        return torch.zeros_like(x).index_add_(0, rows, sent)
 
-    check = agreement(ours()[1], messages()[1], tolerance=1e-3)
-    torch.testing.assert_close(ours()[0], messages()[0], rtol=1e-3, atol=1e-3)
+    ours = with_gradients(lambda: matrix.with_values(values) @ x, [values, x])
+    messages = with_gradients(message_per_edge, [values, x])
+    check = agreement(ours()[0], messages()[0], tolerance=1e-3)
+    torch.testing.assert_close(ours()[1:], messages()[1:], rtol=1e-3, atol=1e-8)
     table.add("Learned edge weights", case, ours, {"a message per edge": messages}, check=check)
 
 

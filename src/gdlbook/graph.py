@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -205,7 +205,7 @@ class Graph:
 
 
 #: What every graph argument accepts: a :class:`Graph`, a PyG ``Data`` or an ``edge_index``.
-GraphLike = Graph | Data | Tensor
+GraphLike: TypeAlias = Graph | Data | Tensor
 
 
 @torch.compiler.disable

@@ -1,10 +1,10 @@
 """The welcome page: its pictures, its map and its routes."""
 
 import base64
+import html
 import io
 import re
 
-import networkx as nx
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,8 +12,7 @@ from PIL import Image
 from book._ext.alt_text import describe
 from book._ext.chapters import ROOT, Chapter, linked_chapters, read_chapters
 from book._ext.gallery import thumbnail
-from book._ext.layers import crossings, layout
-from book._ext.prerequisites import in_words, prerequisite_graph
+from book._ext.prerequisites import MAPS, in_words, prerequisite_graph
 from tools import cover
 
 CHAPTERS = read_chapters()
@@ -83,26 +82,15 @@ def test_a_chapter_cannot_need_a_later_one():
         prerequisite_graph(book(a="[b](b.ipynb)", b="nothing"))
 
 
-@pytest.mark.parametrize(
-    ("graph", "allowed"),
-    [
-        (nx.DiGraph(["ax", "by", "cx", "cy", "xz", "dz"]), 0),
-        (prerequisite_graph(CHAPTERS), 2),
-    ],
-    ids=["tangled", "the book"],
-)
-def test_a_layout_has_few_crossings_and_no_overlaps(graph, allowed):
-    stepped, place = layout(graph)
-    column, row = ({node: at[axis] for node, at in place.items()} for axis in (0, 1))
-    assert crossings(stepped, column, row) <= allowed
-    assert all(column[b] == column[a] + 1 for a, b in stepped.edges)
-    for k in set(column.values()):
-        assert (np.diff(sorted(row[n] for n in place if column[n] == k)) >= 1).all()
-
-
-def test_crossings_are_counted():
-    column, row = {"a": 0, "b": 0, "x": 1, "y": 1}, {"a": 0, "b": 1, "x": 0, "y": 1}
-    assert crossings(nx.DiGraph(["ax", "ay", "bx", "by"]), column, row) == 1
+@pytest.mark.parametrize("size", MAPS)
+def test_the_drawn_map_is_up_to_date(size):
+    """If not, run `python -m tools.chapter_map`."""
+    svg = html.unescape(MAPS[size].read_text(encoding="utf-8"))
+    assert set(re.findall(r"<title>(\w+):e->(\w+):w<", svg)) == set(
+        prerequisite_graph(CHAPTERS).edges
+    )
+    titles = {name: chapter.title.partition(":")[0] for name, chapter in CHAPTERS.items()}
+    assert dict(re.findall(r'nbs/(\w+).html" aria-label="(.*?)"', svg)) == titles
 
 
 @pytest.mark.parametrize(("tags", "colour"), [((), RED), (("thumbnail",), BLUE)])

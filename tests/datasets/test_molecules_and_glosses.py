@@ -3,11 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch_geometric.nn import global_add_pool
 
 from gdlbook import datasets
 from gdlbook.datasets.molecules import from_rdkit, molecule
 from gdlbook.message_passing import circular_fingerprint, circular_identifiers, tokenize
-from gdlbook.whole_graphs import collate, sum_nodes
+from gdlbook.whole_graphs import collate
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,9 @@ def test_no_graph_lies_in_two_parts(parts):
     hashes = {}
     for name, part in parts.items():
         batch = collate(part)
-        hashes[name] = set(sum_nodes(circular_identifiers(batch, radius=12)[-1], batch).tolist())
+        hashes[name] = set(
+            global_add_pool(circular_identifiers(batch, radius=12)[-1], batch.batch).tolist()
+        )
     assert all(not hashes[a] & hashes[b] for a, b in combinations(("train", "val", "test"), 2))
     assert hashes["repeats"] <= hashes["test"]
 

@@ -35,7 +35,7 @@ def test_the_map_is_legible_and_its_boxes_are_links(page, site, width):
     expect(boxes).to_have_count(len(CHAPTERS))
     measure = """links => links.map(a => {
         const text = a.querySelector("text");
-        return [a.querySelector("rect").getBBox().width - text.getBBox().width,
+        return [a.querySelector("path").getBBox().width - text.getBBox().width,
                 parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a];
     })"""
     spare, pixels = zip(*boxes.evaluate_all(measure), strict=True)

@@ -6,6 +6,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
+from gdlbook._checks import check_counts
 from gdlbook.datasets.catalogue import register
 from gdlbook.datasets.download import fetch
 from gdlbook.datasets.splits import random_split
@@ -42,14 +43,11 @@ def epidemic_tree(
     >>> data.num_edges // 2, int(data.y.sum())
     (99, 50)
     """
-    for name, value, least in [
-        ("num_nodes", num_nodes, 5),
-        ("branching", branching, 2),
-        ("features", features, 1),
-        ("noise", noise, 0),
-    ]:
-        if not value >= least:
-            raise ValueError(f"{name} must be at least {least}, got {value}")
+    check_counts(5, num_nodes=num_nodes)
+    check_counts(2, branching=branching)
+    check_counts(1, features=features)
+    if not noise >= 0:
+        raise ValueError(f"noise must be at least 0, got {noise}")
     rng = np.random.default_rng(seed)
     children = rng.integers(1, 2 * branching, num_nodes)
     children[0] = branching

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gdlbook._checks import check_counts
+
 
 def noisy_prefixes(
     pairs: int, *, noise: float = 0.1, words: int = 100, max_length: int = 20, seed: int = 0
@@ -22,9 +24,7 @@ def noisy_prefixes(
     """
     if not 0 <= noise <= 1:
         raise ValueError(f"noise is a share of the words and must lie in [0, 1], got {noise}")
-    for name, value in ("pairs", pairs), ("words", words), ("max_length", max_length):
-        if value < 1:
-            raise ValueError(f"{name} must be at least 1, got {value}")
+    check_counts(1, pairs=pairs, words=words, max_length=max_length)
     rng = np.random.default_rng(seed)
     y = 1 - np.arange(pairs) % 2
     short = rng.integers(1, max_length + 1, (pairs, 1))

@@ -2,22 +2,35 @@
 
 import copy
 
+import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from gdlbook.nodes.splits import stratified_parts
+
 
 def random_split(
-    data: Data, *, train: float = 0.6, val: float = 0.2, per_class: int | None = None, seed: int = 0
+    data: Data,
+    *,
+    train: float = 0.6,
+    val: float = 0.2,
+    per_class: int | None = None,
+    stratify: bool = False,
+    seed: int = 0,
 ) -> Data:
     """Return a shallow copy of ``data`` with new masks.
 
     ``train`` and ``val`` are shares of the labelled nodes, and the rest are for testing. Nodes
-    labelled -1 or NaN join no mask. With ``per_class``, that many nodes of each class train.
+    labelled -1 or NaN join no mask. With ``per_class``, that many nodes of each class train. With
+    ``stratify``, each class, or each tenth of the values, is split in those shares, as
+    :func:`~gdlbook.read_graph` does.
 
-    >>> data = random_split(Data(y=torch.arange(10) % 2, num_nodes=10))
-    >>> [int(mask.sum()) for mask in (data.train_mask, data.val_mask, data.test_mask)]
-    [6, 2, 2]
+    >>> data = random_split(Data(y=torch.arange(10) % 2, num_nodes=10), stratify=True)
+    >>> [sorted(data.y[mask].tolist()) for mask in (data.train_mask, data.val_mask, data.test_mask)]
+    [[0, 0, 0, 1, 1, 1], [0, 1], [0, 1]]
     """
+    if stratify and (per_class is not None or not (train > 0 and val > 0 and train + val < 1)):
+        raise ValueError("stratify needs positive train and val that sum to under 1, no per_class")
     y = data.y.cpu().reshape(data.num_nodes, -1)
     known = (y.isfinite() if y.is_floating_point() else y >= 0).all(1).nonzero().flatten()
     generator = torch.Generator().manual_seed(seed)
@@ -29,8 +42,13 @@ def random_split(
             raise ValueError(f"per_class is {per_class}, but a class has only {smallest} nodes")
         training = torch.cat([group[:per_class] for group in groups])
     rest, cut = order[~torch.isin(order, training)], max(0, round(val * len(order)))
+    parts = [training, rest[:cut], rest[cut:]]
+    if stratify:
+        rng = np.random.default_rng(seed)
+        part = torch.from_numpy(stratified_parts(y[known, 0].numpy(), val, 1 - train - val, rng))
+        parts = [known[part == k] for k in range(3)]
     result = copy.copy(data)
-    for name, nodes in ("train", training), ("val", rest[:cut]), ("test", rest[cut:]):
+    for name, nodes in zip(("train", "val", "test"), parts, strict=True):
         if len(nodes) == 0:
             raise ValueError(
                 f"train={train} and val={val} leave no {name} node among {len(order)} labelled"

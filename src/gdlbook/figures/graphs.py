@@ -13,14 +13,15 @@ from torch import Tensor
 
 from gdlbook._checks import check_size
 from gdlbook.figures.style import COLORS, DIVERGING, SEQUENTIAL, class_color
-from gdlbook.graph import Graph, as_graph
+from gdlbook.graph import GraphLike, as_graph
 
 
-def spring_layout(graph: Graph | Tensor, *, seed: int = 0) -> Tensor:
+def spring_layout(graph: GraphLike, *, seed: int = 0) -> Tensor:
     """Return ``(n, 2)`` positions from a force simulation: quadratic, so up to 10,000 nodes.
 
-    >>> spring_layout(torch.tensor([[0, 1], [1, 2]])).shape
-    torch.Size([3, 2])
+    >>> end, middle, other_end = spring_layout(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
+    >>> bool(end.dist(middle) < end.dist(other_end))
+    True
     """
     graph = as_graph(graph)
     check_size("a spring layout", graph.num_nodes, 10_000, instead="draw a subgraph")
@@ -29,7 +30,7 @@ def spring_layout(graph: Graph | Tensor, *, seed: int = 0) -> Tensor:
 
 
 def draw_graph(
-    graph: Graph | Tensor,
+    graph: GraphLike,
     pos: Any,
     values: Any = None,
     *,

@@ -44,8 +44,8 @@ def _labels_and_scores(positive: Tensor, negative: Tensor) -> tuple[np.ndarray, 
         if scores.isnan().any():
             raise FloatingPointError(f"the {name} scores hold NaN; check the inputs and the model")
     # Clamped, because scikit-learn refuses infinite scores.
-    scores = torch.cat([positive, negative]).cpu().double().clamp(-1e300, 1e300).numpy(force=True)
-    return np.arange(len(scores)) < len(positive), scores
+    both = torch.cat([positive, negative]).cpu().double().clamp(-1e300, 1e300).numpy(force=True)
+    return np.arange(len(both)) < len(positive), both
 
 
 def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, float]:
