@@ -94,6 +94,8 @@ class Scaler(nn.Module):
         x = as_features(x)
         x = x.detach() if isinstance(x, Tensor) else x.with_values(x.values.detach())
         x = compact(x if x.dtype.is_floating_point else x.to(torch.get_default_dtype()))
+        if isinstance(x, SparseMatrix) and len(x.values) >= x.shape[0] * x.shape[1] / 5:
+            x = x.to_dense()  # as in compact, so that the layout does not decide the scaling
         centre, factor = None, torch.ones(x.shape[1], dtype=x.dtype, device=x.device)
         if is_bag_of_words(x) or is_constant(x):
             pass
