@@ -5,6 +5,7 @@ import torch_geometric.nn as pyg
 from hypothesis import given, settings
 from torch.nn import functional as F
 from torch.testing import assert_close
+from torch_geometric.explain.algorithm.utils import set_masks
 
 from gdlbook import Graph
 from gdlbook.message_passing import GAT, GATConv, receptive_subgraph
@@ -42,8 +43,7 @@ def test_the_dense_formula_and_attention_sums_to_one(graph):
     assert_close(alpha.new_zeros(n, 2).index_add(0, pairs[1], alpha), alpha.new_ones(n, 2))
 
 
-@pytest.mark.parametrize("concat", [True, False])
-def test_outputs_and_gradients_agree_with_pyg_on_a_directed_graph(concat, device):
+def with_pygs_twin(concat, device):
     ours = GATConv(5, 3, heads=4, concat=concat).to(device)
     torch.nn.init.normal_(ours.bias)
     theirs = pyg.GATConv(5, 3, heads=4, concat=concat).to(device)
@@ -55,12 +55,38 @@ def test_outputs_and_gradients_agree_with_pyg_on_a_directed_graph(concat, device
             "bias": ours.bias,
         }
     )
+    return ours, theirs
+
+
+@pytest.mark.parametrize("concat", [True, False])
+def test_outputs_and_gradients_agree_with_pyg_on_a_directed_graph(concat, device):
+    ours, theirs = with_pygs_twin(concat, device)
     x, some = torch.randn(34, 5, device=device), CLUB[:, ::2].to(device)
     outputs = ours(x, some), theirs(x, some)
     assert_close(*outputs)
     sum(output.square().mean() for output in outputs).backward()
     assert_close(ours.a_sender.grad, theirs.att_src.grad[0])
     assert_close(ours.weight.grad.flatten(1).T, theirs.lin.weight.grad)
+
+
+def test_an_edge_mask_scales_the_weights_after_the_softmax_as_in_pyg(device):
+    layers, x = with_pygs_twin(True, device), torch.randn(34, 5, device=device)
+    some = torch.cat([torch.tensor([[3], [3]]), CLUB[:, ::2]], 1).to(device)
+    plain, results = layers[0](x, some), []
+    mask = torch.randn(some.shape[1], device=device, requires_grad=True)
+    for layer in layers:
+        set_masks(layer, mask, some)
+        out = layer(x, some)
+        results.append((out, torch.autograd.grad(out.square().mean(), mask)))
+    assert_close(*results)
+    assert not torch.allclose(results[0][0], plain)
+
+
+def test_a_reset_keeps_the_control_uniform():
+    layer = GATConv(3, 2, uniform=True)
+    layer.reset_parameters()
+    (_, receivers), alpha = layer.attention(torch.randn(34, 3), CLUB)
+    assert_close(alpha.flatten(), 1 / receivers.bincount()[receivers])
 
 
 @quick

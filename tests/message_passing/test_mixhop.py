@@ -4,10 +4,12 @@ import torch
 import torch_geometric.nn as pyg
 from hypothesis import given, settings
 from torch.testing import assert_close
+from torch_geometric.explain.algorithm.utils import set_masks
 
-from gdlbook import Graph
-from gdlbook.message_passing import MixHop, MixHopConv
+from gdlbook.datasets import block_model
+from gdlbook.message_passing import MixHop, MixHopConv, fit_mixhop
 from gdlbook.spectral import GCNConv
+from gdlbook.training import seeded
 from tests.helpers import arcs, graphs
 
 CLUB = arcs(nx.karate_club_graph())
@@ -24,11 +26,16 @@ def test_the_dense_formula(graph):
     assert_close(layer(x, graph), torch.cat(expected, 1))
 
 
-def test_it_agrees_with_pyg(device):
+def test_it_agrees_with_pyg_with_and_without_an_edge_mask(device):
     ours, theirs = MixHopConv(5, (3, 3, 3)).to(device), pyg.MixHopConv(5, 3, bias=False).to(device)
     theirs.load_state_dict({f"lins.{k}.weight": w.T for k, w in enumerate(ours.weight.chunk(3, 1))})
     x, club = torch.randn(34, 5, device=device), CLUB.to(device)
     assert_close(ours(x, club), theirs(x, club))
+    plain, mask = ours(x, club), torch.randn(club.shape[1], device=device)
+    for layer in ours, theirs:
+        set_masks(layer, mask, club)
+    assert_close(ours(x, club), theirs(x, club))
+    assert not torch.allclose(ours(x, club), plain)
 
 
 def test_power_one_is_gcn_and_power_zero_is_a_dense_layer():
@@ -68,10 +75,13 @@ def test_bad_widths_are_refused(widths):
         MixHopConv(1, widths)
 
 
-@pytest.mark.parametrize("columns", [1, 40])
-def test_either_order_of_the_products_gives_the_formula(columns):
-    graph = Graph(torch.tensor([[0, 1, 2], [1, 2, 3]])).to_undirected()
-    layer, x = MixHopConv(columns, (2, 0, 3)), torch.randn(4, columns)
-    a_hat, (w0, _, w2) = graph.normalized(self_loops=True), layer.weight.split((2, 0, 3), dim=1)
-    expected = torch.cat([x @ w0, a_hat.to_dense().float().matrix_power(2) @ x @ w2], dim=1)
-    torch.testing.assert_close(layer(x, graph), expected)
+def test_weight_decay_is_added_to_the_gradient_of_the_layers_alone():
+    data, weights = block_model(40), []
+    for weight_decay in 0, 0.2:
+        with seeded(0):
+            model = MixHop(16, 4)
+            start = model.first.weight.detach().clone()
+            fit_mixhop(model, data, lr=0.5, weight_decay=weight_decay, epochs=1)
+        weights.append((model.first.weight, model.shift))
+    assert_close(weights[0][0] - weights[1][0], 0.5 * 0.2 * start)
+    assert_close(weights[0][1], weights[1][1])

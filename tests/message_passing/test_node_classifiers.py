@@ -60,7 +60,9 @@ def test_training_learns_and_never_reads_test_labels(network, train, device):
     outputs, before = [], data.x.clone()
     for version in data, scramble_test_labels(data), unlabelled:
         with seeded(0):
-            outputs.append(train(network(16, 4, dropout=0.2).to(device), version, epochs=30)[0])
+            outputs.append(
+                train(network(16, 4, dropout=0.2).to(device), version, epochs=30).prediction
+            )
     assert accuracy(outputs[0], data, "test_mask") > 85
     assert_close(outputs[1], outputs[0])
     assert_close(outputs[2], outputs[0])
@@ -73,7 +75,7 @@ def test_training_keeps_dtype_and_device(network, train, sparse, device):
     data, model = block_model(40).to(device), network(16, 4).to(device, torch.float64)
     data.x = data.x.double().to_sparse() if sparse else data.x.double()
     with no_stray_tensors():
-        logits, _ = train(model, data, epochs=2)
+        logits = train(model, data, epochs=2).prediction
     assert (logits.dtype, logits.device.type) == (torch.float64, device.type)
 
 
@@ -93,3 +95,10 @@ def test_bad_data_is_named(network, train, key, value, message):
     setattr(data, key, value)
     with pytest.raises(ValueError, match=message):
         train(network(16, 4), data)
+
+
+@each_recipe
+def test_a_class_seen_only_in_validation_is_allowed(network, train):
+    data = block_model(60)
+    data.y[data.val_mask.nonzero()[0]] = 4
+    assert train(network(16, 4), data, epochs=2).prediction.isfinite().all()

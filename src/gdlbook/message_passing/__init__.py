@@ -1,9 +1,9 @@
 """Networks defined by what neighbours send each other, and ways to sample those neighbours."""
 
+from gdlbook.message_passing.attention import GAT, GATConv, fit_gat
 from gdlbook.message_passing.circular import circular_fingerprint, circular_identifiers
 from gdlbook.message_passing.fastgcn import FastGCN, LayerSampler, train_fastgcn
 from gdlbook.message_passing.fingerprint import FingerprintConv, NeuralFingerprint
-from gdlbook.message_passing.gat import GAT, GATConv, fit_gat
 from gdlbook.message_passing.gated import GatedConv, GatedGraphNetwork
 from gdlbook.message_passing.minibatch import Block, MiniBatch, exact_block, receptive_field
 from gdlbook.message_passing.mixhop import MixHop, MixHopConv, fit_mixhop

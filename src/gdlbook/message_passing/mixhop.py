@@ -1,28 +1,27 @@
 """MixHop: a layer that keeps each power of the adjacency apart, its classifier and its recipe."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph, as_graph, inverse_power
-from gdlbook.nn import checked_input, glorot
+from gdlbook.graph import GraphLike, inverse_power
+from gdlbook.nn import GraphLayer, glorot_
 from gdlbook.nodes import fit_classifier
 from gdlbook.nodes.features import MANY_COLUMNS
 from gdlbook.sparse import Features, SparseMatrix, dropout
 from gdlbook.sparse.features import as_features
-from gdlbook.training import History
+from gdlbook.training import Fit, make_optimizer
 
 
-class MixHopConv(nn.Module):
+class MixHopConv(GraphLayer):
     r"""The MixHop layer :math:`[X W_0 \,\|\, \hat A X W_1 \,\|\, \hat A^2 X W_2 \,\|\, \dots]`.
 
     Abu-El-Haija et al. (2019). ``widths[k]`` is the number of columns of :math:`W_k`, and may be 0.
     ``weight`` holds the :math:`W_k` side by side. There is no bias. ``x`` has shape
     ``(nodes, in_channels)``, dense or sparse, and the graph is undirected. After the projection,
-    :math:`d` columns of power :math:`k` cost at most :math:`O(k (n + m) d)`.
+    :math:`d` columns of power :math:`k` cost :math:`O(k (n + m) d)`.
 
     >>> layer = MixHopConv(1, (1, 1))
     >>> _ = nn.init.ones_(layer.weight)
@@ -31,24 +30,22 @@ class MixHopConv(nn.Module):
     """
 
     def __init__(self, in_channels: int, widths: Sequence[int]):
-        super().__init__()
+        super().__init__(in_channels)
         if sum(widths) < 1 or min(widths) < 0:
             raise ValueError(f"widths must be non-negative and not all 0, got {widths}")
         self.widths = tuple(widths)
-        blocks = [glorot(in_channels, w, fan_in=in_channels, fan_out=w) for w in widths]
-        self.weight = nn.Parameter(torch.cat(tuple(blocks), dim=1).detach())
+        self.weight = nn.Parameter(torch.empty(in_channels, sum(widths)))
+        self.reset_parameters()
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        x = checked_input(x, len(self.weight))
-        a_hat = as_graph(graph, x.shape[0]).normalized(self_loops=True)
-        # The graph acts on rows and the weights on columns, so either may go first. Count the
-        # columns that each order sends through the graph; a gradient sends them back as well.
-        before = (len(self.widths) - 1) * x.shape[-1]
-        after = sum(power * width for power, width in enumerate(self.widths))
-        if isinstance(x, Tensor) and before < after * (1 if x.requires_grad else 2):
-            powers = accumulate(self.widths[1:], lambda h, _: a_hat @ h, initial=x)
-            weights = self.weight.split(self.widths, dim=1)
-            return torch.cat([h @ w for h, w in zip(powers, weights, strict=True)], dim=-1)
+    def reset_parameters(self) -> None:
+        for block in self.weight.detach().split(self.widths, dim=1):
+            glorot_(block, fan_in=self.in_channels, fan_out=block.shape[1])
+
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        x, graph = self.checked(x, edge_index, edge_weight)
+        a_hat = self.masked(graph.normalized(self_loops=True), edge_index)
         blocks = list((x @ self.weight).split(self.widths, dim=-1))
         for power in range(len(blocks)):
             for _ in range(power):
@@ -65,8 +62,11 @@ class MixHop(nn.Module):
     ``output_blocks[k]`` blocks of one column per class from power ``k``, and the blocks are
     averaged with learned softmax weights.
 
-    >>> MixHop(4, 3)(torch.ones(2, 4), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 3])
+    >>> path = torch.tensor([[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]])
+    >>> x = torch.ones(6, 3, requires_grad=True)
+    >>> logits = MixHop(3, 2).eval()(x, torch.cat([path, path.flip(0)], 1))
+    >>> torch.autograd.grad(logits[0].sum(), x)[0].any(1)  # node 0 sees four hops
+    tensor([ True,  True,  True,  True,  True, False])
     """
 
     def __init__(
@@ -85,14 +85,22 @@ class MixHop(nn.Module):
         self.shift = nn.Parameter(torch.zeros(sum(widths)))
         self.second = MixHopConv(sum(widths), [out_channels * b for b in output_blocks])
         self.mixture = nn.Parameter(torch.zeros(sum(output_blocks)))
-        self.input_rate, self.rate = input_dropout, dropout
+        self.input_dropout, self.dropout = input_dropout, dropout
         self.wide = in_channels >= MANY_COLUMNS
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        x = dropout(as_features(x), self.input_rate, self.training)
+    def reset_parameters(self) -> None:
+        for layer in self.first, self.norm, self.second:
+            layer.reset_parameters()
+        nn.init.zeros_(self.shift)
+        nn.init.zeros_(self.mixture)
+
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        x = dropout(as_features(x), self.input_dropout, self.training)
         x = _unit_rows(x) if self.wide else x
-        h = (self.norm(self.first(x, graph)) + self.shift).relu()
-        blocks = self.second(dropout(h, self.rate, self.training), graph)
+        h = (self.norm(self.first(x, edge_index, edge_weight)) + self.shift).relu()
+        blocks = self.second(dropout(h, self.dropout, self.training), edge_index, edge_weight)
         blocks = blocks.unflatten(1, (len(self.mixture), -1))  # (nodes, blocks, classes)
         return (blocks * self.mixture.softmax(0)[:, None]).sum(1)
 
@@ -104,25 +112,24 @@ def _unit_rows(x: Features) -> Features:
 
 
 def fit_mixhop(
-    model: MixHop,
-    data: Data,
-    *,
-    learning_rate: float = 0.5,
-    penalty: float = 5e-3,
-    epochs: int = 400,
-) -> tuple[Tensor, History]:
-    """Train ``model`` by plain gradient descent; return the logits of all nodes and the history.
+    model: MixHop, data: Data, *, lr: float = 0.5, weight_decay: float = 0.01, epochs: int = 400
+) -> Fit:
+    """Train ``model`` by plain gradient descent. The prediction is the logits of all nodes.
 
-    The loss gains ``penalty`` times the sum of the layers' squared weights. The epoch with the best
-    validation accuracy is kept, and training stops 200 epochs after it.
+    ``weight_decay`` acts on the two layers' weights, and is twice the authors' coefficient on the
+    sum of their squares. The epoch with the best validation accuracy is kept, and training stops
+    200 epochs after it.
 
     >>> from gdlbook.datasets import block_model
-    >>> fit_mixhop(MixHop(16, 4), block_model(40), epochs=2)[0].shape
-    torch.Size([40, 4])
+    >>> from gdlbook.nodes import accuracy
+    >>> data = block_model(100, homophily=0.9, signal=3)
+    >>> fit = fit_mixhop(MixHop(16, 4, dropout=0.2), data, epochs=30)
+    >>> accuracy(fit.model(data.x, data.edge_index), data, "test_mask") > 80
+    True
     """
-    groups: list[dict[str, object]] = [
-        {"params": [model.first.weight, model.second.weight], "weight_decay": 2 * penalty},
+    groups = [
+        {"params": [model.first.weight, model.second.weight], "weight_decay": weight_decay},
         {"params": [model.shift, model.mixture]},
     ]
-    optimizer = torch.optim.SGD(groups, lr=learning_rate, fused=True)
+    optimizer = make_optimizer(groups, lr=lr, method=torch.optim.SGD)
     return fit_classifier(model, data, optimizer=optimizer, epochs=epochs, patience=200)
