@@ -12,6 +12,7 @@ from gdlbook.propagation import (
     base_probabilities,
     correct,
     correct_and_smooth,
+    fit_base_model,
     smooth,
     spectral_embedding,
 )
@@ -140,6 +141,19 @@ def test_base_models_do_not_depend_on_the_layout_of_the_features(density):
         with seeded(0):
             results.append(base_probabilities(data, embedding=embedding, epochs=5))
     assert_close(*results)
+
+
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_base_model_takes_the_raw_features_again(device, embedded):
+    data = datasets.block_model(100).to(device)
+    data.x, embedding = 1000 + 50 * data.x, spectral_embedding(data, k=3) if embedded else None
+    fit = fit_base_model(data, hidden=8, embedding=embedding, epochs=5)
+    assert_close(fit.model(data.x, data.edge_index), fit.prediction)
+    if embedded:
+        with pytest.raises(ValueError, match="embedding of 100 nodes"):
+            fit.model(data.x[:7])
+    else:
+        assert_close(fit.model(data.x[:7]), fit.prediction[:7])
 
 
 def test_sparse_features_are_never_made_dense():

@@ -140,14 +140,14 @@ def test_the_step_is_the_best_on_validation_with_ties_to_the_lower_error(route, 
     seen = {t: accuracy(iterate(theta, data, 1, t), data, "val_mask") for t in range(1, 41)}
     kernel = PropagationKernel(data.edge_index, data.x, hops=2, gamma=gamma)
     fit = fit_residuals(kernel, data, step_size=1, steps=40)
-    assert fit.validation == pytest.approx(seen)
+    assert dict(zip(fit.history.epochs, fit.history.scores, strict=True)) == pytest.approx(seen)
     wanted, tied = torch.eye(3)[data.y], [t for t in seen if seen[t] == max(seen.values())]
     errors = {t: (iterate(theta, data, 1, t) - wanted)[data.val_mask].norm() for t in tied}
-    assert fit.step == min(errors, key=errors.get)
-    assert_close(fit.scores, iterate(theta, data, 1, fit.step))
+    assert fit.history.best_epoch == min(errors, key=errors.get)
+    assert_close(fit.prediction, iterate(theta, data, 1, fit.history.best_epoch))
     seventh = iterate(theta, data, 1, 7)[data.val_mask]
     fit = fit_residuals(kernel, data, step_size=1, steps=40, metric=lambda f, y: -f.dist(seventh))
-    assert fit.step == 7
+    assert fit.history.best_epoch == 7
 
 
 @pytest.mark.parametrize("gamma", [None, "auto"])
@@ -324,5 +324,30 @@ def test_the_loop_returns_an_earlier_best_step_and_passes_over_nan_ratings(devic
     ratings, data = iter([torch.nan, 5.0, 4.0, torch.nan]), data.to(device)
     kernel = PropagationKernel(data.edge_index, hops=3)
     fit = fit_residuals(kernel, data, step_size=1, steps=4, metric=lambda f, y: next(ratings))
-    assert fit.step == 2
-    assert_close(fit.scores.cpu(), expected)
+    assert fit.history.best_epoch == 2
+    assert_close(fit.prediction.cpu(), expected)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize(("hops", "gamma"), [(3, None), (2, None), (1, "auto")])
+def test_the_model_and_the_history_describe_the_chosen_step(route, device, hops, gamma, regression):
+    data = blocks(validate=True).to(device)
+    data.edge_weight = 1.0 + data.edge_index.sum(0)
+    y = data.y[:, None] + 10 + data.x[:, :2] if regression else one_hot(data.y)
+    data.y = y if regression else data.y
+    kernel = PropagationKernel(data, data.x, hops=hops, gamma=gamma, alpha=0.8)
+    fit = fit_residuals(kernel, data, steps=150)
+    assert_close(fit.model(data.x, data.edge_index, data.edge_weight), fit.prediction)
+    best = fit.history.epochs.index(fit.history.best_epoch)
+    loss = (fit.prediction - y)[data.train_mask].square().mean()
+    assert fit.history.losses[best] == pytest.approx(loss.item())
+    assert fit.history.scores[best] == fit.history.best_score == max(fit.history.scores)
+    with pytest.raises(ValueError, match="60 nodes"):
+        fit.model(data.x[:-1], data)
+
+
+@pytest.mark.parametrize("hops", [2, 3])
+def test_without_validation_nodes_the_last_step_is_kept(hops):
+    fit = fit_residuals(PropagationKernel(data := blocks(), hops=hops), data, steps=40)
+    assert (fit.history.best_epoch, fit.history.scores) == (40, [])
+    assert_close(fit.prediction, iterate(dense_kernel(data, hops), data, fit.model.step_size, 40))

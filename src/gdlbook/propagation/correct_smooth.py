@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph, Normalization, as_graph
+from gdlbook.graph import Graph, GraphLike, Normalization, as_graph
 from gdlbook.nodes.labels import training_targets
 from gdlbook.propagation.spreading import nearby_mean, spread
 
@@ -47,7 +47,7 @@ def correct_and_smooth(
     >>> correct_and_smooth(data, torch.tensor([[0.6, 0.4], [0.7, 0.3]])).argmax(1)
     tensor([1, 1])
     """
-    graph = Graph.from_data(data)
+    graph = Graph.from_data(data)  # as_graph would keep a copy of the edges, for its cache
     # The corrected scores are given no name here, so that smooth can free them.
     return smooth(
         data,
@@ -75,7 +75,7 @@ def correct(
     steps: int = 50,
     scale: Scale = "auto",
     normalization: Normalization = "symmetric",
-    graph: Graph | None = None,
+    graph: GraphLike | None = None,
 ) -> Tensor:
     """Spread the errors made on the training nodes, and add them to ``base``.
 
@@ -123,7 +123,7 @@ def smooth(
     alpha: float = 0.8,
     steps: int = 50,
     normalization: Normalization = "symmetric",
-    graph: Graph | None = None,
+    graph: GraphLike | None = None,
 ) -> Tensor:
     """Put the true labels on the training nodes, and spread everything.
 
@@ -149,7 +149,7 @@ def smooth(
 
 
 def _checked(
-    data: Data, scores: Tensor, graph: Graph | None
+    data: Data, scores: Tensor, graph: GraphLike | None
 ) -> tuple[Graph, Tensor, Tensor, Tensor]:
     if not isinstance(scores, Tensor) or not scores.is_floating_point():
         raise TypeError("the predictions must be a floating-point tensor; see torch.from_numpy")

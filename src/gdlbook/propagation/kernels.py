@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gdlbook._checks import check_size
-from gdlbook.graph import Graph, as_graph
+from gdlbook.graph import GraphLike, as_graph
 from gdlbook.sparse import Features, compact
 
 MAX_STREAMED_NODES = 50_000
@@ -107,7 +107,7 @@ class PropagationKernel:
 
     def __init__(
         self,
-        graph: Graph | Tensor,
+        graph: GraphLike,
         x: Features | None = None,
         *,
         hops: int | None = None,
@@ -150,13 +150,12 @@ class PropagationKernel:
         return self._finish(self._smooth(v))
 
     def _smooth(self, z: Tensor) -> Tensor:
-        rest = z if self.alpha < 1 else None
+        source = z if self.alpha < 1 else None  # otherwise the first hop frees it
         for _ in range(self.hops):
-            z = self.a_hat @ z
-            if rest is not None:
-                z.lerp_(rest, 1 - self.alpha)
-                # A lazy walk stays where it is; a restarting one returns to where it began.
-                rest = z if self.features else rest
+            if source is None:
+                z = self.a_hat @ z
+            else:  # a lazy random walk with features, and one with restarts without
+                z = (self.a_hat @ z).lerp_(z if self.features else source, 1 - self.alpha)
         return z
 
     def _finish(self, z: Tensor) -> Tensor:

@@ -1,17 +1,16 @@
 """Residual propagation (Yang et al., 2024): gradient descent on the predictions themselves."""
 
-from __future__ import annotations
-
+import math
+import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph
+from gdlbook.graph import Graph, GraphLike, as_graph
 from gdlbook.nodes import Scaler, labelled, predict
 from gdlbook.nodes.labels import training_targets
 from gdlbook.propagation.kernels import PropagationKernel
@@ -21,10 +20,8 @@ from gdlbook.propagation.residual_path import (
     checked_step_size,
     fits_exactly,
 )
-
-Metric = Callable[[Tensor, Tensor], Tensor | float]
-
-_CHECKS_PER_READ = 25
+from gdlbook.sparse import Features
+from gdlbook.training import Fit, History
 
 
 def residual_propagation(
@@ -43,7 +40,7 @@ def residual_propagation(
 
     Basic RP (``gamma=None``) has :math:`\Theta = \hat A^K`. A step takes :math:`O(KmC)` time
     for :math:`m` edges and :math:`C` classes, and memory for the graph, two copies of the scores
-    and three of their training rows. Generalised RP has
+    and a few of their training rows. Generalised RP has
     :math:`\Theta = \hat A^K \bar G \hat A^K`, with :math:`\bar G` a Gaussian kernel on
     ``data.x``. It takes :math:`O(n^2)` time, and is limited to 50,000 nodes, or 25,000 if over
     1,000 of them train.
@@ -82,17 +79,7 @@ def residual_propagation(
     """
     x = Scaler(data.x)(data.x) if gamma == "auto" and data.x is not None else data.x
     kernel = PropagationKernel(Graph.from_data(data), x, hops=hops, gamma=gamma, alpha=alpha)
-    return fit_residuals(kernel, data, step_size=step_size, steps=steps).scores
-
-
-@dataclass(frozen=True)
-class ResidualFit:
-    """What :func:`fit_residuals` found. ``validation`` maps each step it checked to its score."""
-
-    scores: Tensor
-    step: int
-    step_size: float
-    validation: dict[int, float]
+    return fit_residuals(kernel, data, step_size=step_size, steps=steps).prediction
 
 
 @torch.no_grad()
@@ -102,133 +89,151 @@ def fit_residuals(
     *,
     step_size: float | None = None,
     steps: int | None = None,
-    metric: Metric | None = None,
-) -> ResidualFit:
-    """Run :func:`residual_propagation` with a given kernel, and report the step it chose.
+    metric: Callable[[Tensor, Tensor], Tensor | float] | None = None,
+) -> Fit:
+    """Run :func:`residual_propagation` with a given kernel. The prediction is its scores.
 
     ``metric(scores, labels)`` rates the validation nodes, and higher is better. By default it is
     the accuracy in per cent, or minus the mean squared error. It is checked at each of the first
     100 steps and then about every 1%. Ties go to the lower squared error on the validation nodes.
 
-    >>> data = Data(y=torch.tensor([1., 3., 1.5]), num_nodes=3,
-    ...             train_mask=torch.tensor([True, True, False]),
-    ...             val_mask=torch.tensor([False, False, True]))
-    >>> kernel = PropagationKernel(Graph(torch.tensor([[0, 2], [2, 0]])), hops=2)
-    >>> fit = fit_residuals(kernel, data, step_size=1)
-    >>> fit.step, fit.scores.flatten()
+    The history's epochs are those steps, and its losses are mean squared training residuals.
+    Without a ``val_mask`` it holds only ``best_epoch``, the last step. The model takes the features
+    and the graph that the kernel was made from, and has the ``step_size`` that was used. It sums
+    in another order than the closed form, so after thousands of steps the two differ by rounding.
+
+    >>> data = Data(edge_index=torch.tensor([[0, 2], [2, 0]]), y=torch.tensor([1., 3., 1.5]),
+    ...             train_mask=torch.arange(3) < 2, val_mask=torch.arange(3) == 2, num_nodes=3)
+    >>> fit = fit_residuals(PropagationKernel(data, hops=2), data, step_size=1)
+    >>> fit.history.best_epoch, fit.model(data.x, data.edge_index).flatten()
     (1, tensor([1.5000, 3.0000, 1.5000]))
     """
     steps = (10_000 if kernel.features else 100) if steps is None else steps
     check_steps(steps)
     if kernel.num_nodes != data.num_nodes:
         raise ValueError(f"the kernel has {kernel.num_nodes} nodes, but data has {data.num_nodes}")
-    train, targets = training_targets(data)
-    dtype = targets.dtype
-    targets = targets.to(torch.promote_types(dtype, torch.float32))
-    validates = getattr(data, "val_mask", None) is not None
-    val, val_y = labelled(data, "val_mask") if validates else (train[:0], train[:0])
-    metric = metric or _default_metric
+    train, labels = training_targets(data)
+    targets = labels.to(torch.promote_types(labels.dtype, torch.float32))
+    # The kernel cannot draw a constant, so an offset in y would turn into noise.
+    start = targets.mean(0) if data.y.is_floating_point() else targets.new_zeros(())
+    targets = targets - start
+    choice = _StepChoice(data, start, metric or _default_metric)
+    watched, checked = torch.cat([train, choice.val]), _checkpoints(steps)
 
-    if data.y.is_floating_point():
-        # The kernel cannot draw a constant, so an offset in y would turn into noise.
-        start, val_targets = targets.mean(0), val_y.reshape(-1, targets.shape[1])
-        targets = targets - start
-    else:
-        start = targets.new_zeros(())
-        classes = torch.arange(targets.shape[1], device=val.device)
-        val_targets = (val_y[:, None] == classes).to(targets.dtype)
-
-    def rate(val_scores: Tensor) -> Tensor:
-        """The metric, and minus the squared error to break its ties."""
-        val_scores = val_scores + start
-        rating = metric(val_scores, val_y) if validates else 0.0
-        rating = torch.as_tensor(rating, dtype=torch.float64, device=val.device).reshape(())
-        both = torch.stack([rating, -(val_scores - val_targets).double().square().sum()])
-        return both.masked_fill(both.isnan(), -torch.inf)
-
-    checked = _checkpoints(steps)
     if _prefers_closed_form(kernel, train, targets.shape[1], steps):
         path = ResidualPath(kernel, train, targets, steps=steps, step_size=step_size)
-        on_val, step_size = path.on(val), path.step_size
-        checked = checked if validates else checked[-1:]
-        ratings = torch.stack([rate(on_val(step)) for step in checked]).tolist()
-        best = _last_best(ratings, checked)
-        scores = path.at(best)
+        scores_at, step_size = path.on(watched), path.step_size
+        for step in checked if len(choice.val) else [steps]:
+            scores = scores_at(step)
+            choice.is_best(step, targets - scores[: len(train)], scores[len(train) :])
+        best = choice.history.best_epoch
+        coefficients, scores = path.coefficients(best), path.at(best)
     else:
         step_size = checked_step_size(
             lambda v: kernel.from_nodes(train, v)[train], targets, step_size
         )
-        scores, ratings = _iterate(
-            kernel, train, targets, step_size, checked, lambda f: rate(f.index_select(0, val))
-        )
-        best = _last_best(ratings, checked)
-    validation = {step: r[0] for step, r in zip(checked, ratings, strict=False) if validates}
-    return ResidualFit(scores.add_(start).to(dtype), best, step_size, validation)
+        run = _descend(lambda w: kernel.from_nodes(train, w)[watched], targets, step_size, steps)
+        for step, (w, residual, val_scores) in enumerate(run, 1):
+            if step in checked and choice.is_best(step, residual, val_scores):
+                coefficients = w
+        scores = kernel.from_nodes(train, coefficients)
+    model = _KernelModel(kernel, train, coefficients, start, step_size, labels.dtype)
+    return Fit(scores.add_(start).to(labels.dtype), choice.history, model.eval())
+
+
+def _descend(
+    product: Callable[[Tensor], Tensor], targets: Tensor, step_size: float, steps: int
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Take the steps one by one; yield the coefficients, the residual and the other nodes' scores.
+
+    The scores are F = Θ W, so adding η R to the coefficients W adds η Θ R to them. ``product``
+    returns some rows of Θ W, with the training nodes first. No score of any other node is kept.
+    """
+    w, residual, limit = torch.zeros_like(targets), targets, 2 * targets.norm()
+    for step in range(1, steps + 1):
+        w = w + step_size * residual
+        scores = product(w)
+        residual = targets - scores[: len(targets)]
+        if step > 1 and not residual.norm() <= limit:
+            warnings.warn(
+                f"residual propagation diverges, and was stopped before step {step}; "
+                f"an even number of hops and step_size=None always converge",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+            return
+        yield w, residual, scores[len(targets) :]
 
 
 def _prefers_closed_form(
     kernel: PropagationKernel, train: Tensor, classes: int, steps: int
 ) -> bool:
-    """It propagates fewer columns than the loop does, but has to hold them all."""
+    """Whether to solve in closed form, which multiplies fewer columns but must store them all."""
     if kernel.features:
         return True
     columns = len(train) if fits_exactly(kernel, train) else 4 * steps**0.5 * classes
-    lean = kernel.num_nodes * columns <= 2**24
-    return kernel.semidefinite and lean and 2 * columns < steps * classes
+    fits_in_memory = kernel.num_nodes * columns <= 2**24
+    return kernel.semidefinite and fits_in_memory and 2 * columns < steps * classes
 
 
-def _iterate(
-    kernel: PropagationKernel,
-    train: Tensor,
-    targets: Tensor,
-    step_size: float,
-    checked: list[int],
-    rate: Callable[[Tensor], Tensor],
-) -> tuple[Tensor, list[list[float]]]:
-    """Take the steps one by one; return the best scores, and the ratings at ``checked`` steps.
+class _StepChoice:
+    """Early stopping: the highest metric wins, then the lowest squared error, then the latest."""
 
-    The scores are the kernel times the sum of all residuals so far. That sum has a row for each
-    training node only, so we keep it, and the best one yet, in place of the scores.
-    """
-    total, limit = step_size * targets, 2 * targets.norm()
-    best_total, best_rating = total.clone(), torch.full((2,), -torch.inf, device=train.device)
-    stable = torch.tensor(True, device=train.device)
-    history: list[Tensor] = []
-    for step in range(1, checked[-1] + 1):
-        scores = kernel.from_nodes(train, total)
-        excess = scores.index_select(0, train).sub_(targets)
-        if step == checked[len(history)]:
-            if step > 1:
-                stable = stable & (excess.norm() <= limit)
-            rating = rate(scores)
-            above, level = rating > best_rating, rating >= best_rating
-            better = stable & (above[0] | level.all())
-            best_rating = rating.where(better, best_rating)
-            torch.where(better, total, best_total, out=best_total)
-            history.append(torch.cat([rating, stable[None]]))
-            # A GPU has to stop for each value that is read from it, so we seldom ask.
-            if step == checked[-1] or (len(history) % _CHECKS_PER_READ == 0 and not stable):
-                break
-        total.sub_(excess, alpha=step_size)
-        del scores, excess  # the next product needs their memory
+    def __init__(
+        self, data: Data, start: Tensor, metric: Callable[[Tensor, Tensor], Tensor | float]
+    ) -> None:
+        self.val = self.y = torch.empty(0, dtype=torch.long, device=start.device)
+        if getattr(data, "val_mask", None) is not None:
+            self.val, self.y = labelled(data, "val_mask")
+        self.start, self.metric, self.best = start, metric, (-math.inf, -math.inf)
+        self.history, self.began = History(), time.perf_counter()
 
-    ratings = [rating for *rating, sound in torch.stack(history).tolist() if sound]
-    if len(ratings) < len(checked):
-        warnings.warn(
-            f"residual propagation diverges, and was stopped before step {checked[len(ratings)]}; "
-            f"an even number of hops and step_size=None always converge",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    if _last_best(ratings, checked) != step:
-        del scores, excess  # noqa: F821 (the loop always ends by its break)
-        scores = kernel.from_nodes(train, best_total)
-    return scores, ratings
+    def is_best(self, step: int, residual: Tensor, val_scores: Tensor) -> bool:
+        """Record a step, and say whether it is the best so far. A NaN rating is the worst."""
+        history, merit, rating = self.history, self.best, math.nan
+        if len(self.val):
+            scores = val_scores + self.start
+            rating = float(self.metric(scores, self.y))
+            merit = -math.inf if math.isnan(rating) else rating, -_squared_error(scores, self.y)
+            history.epochs.append(step)
+            history.losses.append(float(residual.square().mean()))
+            history.scores.append(rating)
+            history.seconds.append(time.perf_counter() - self.began)
+        if merit < self.best:
+            return False
+        self.best, history.best_epoch, history.best_score = merit, step, rating
+        return True
 
 
-def _last_best(ratings: list[list[float]], checked: list[int]) -> int:
-    """The step with the highest rating, then the lowest error, and then the latest."""
-    return max(zip(ratings, checked, strict=False))[1]
+class _KernelModel(nn.Module):
+    """The scores ``start + Θ[:, train] @ coefficients``, on the nodes that it was fitted to."""
+
+    nodes: Tensor
+    coefficients: Tensor
+    start: Tensor
+
+    def __init__(
+        self,
+        kernel: PropagationKernel,
+        nodes: Tensor,
+        coefficients: Tensor,
+        start: Tensor,
+        step_size: float,
+        dtype: torch.dtype,
+    ) -> None:
+        super().__init__()
+        self.hops, self.gamma, self.alpha = kernel.hops, kernel.gamma, kernel.alpha
+        self.num_nodes, self.step_size, self.dtype = kernel.num_nodes, step_size, dtype
+        self.register_buffer("nodes", nodes)
+        self.register_buffer("coefficients", coefficients)
+        self.register_buffer("start", start)
+
+    def forward(
+        self, x: Features | None, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        graph = as_graph(edge_index, self.num_nodes, edge_weight)
+        kernel = PropagationKernel(graph, x, hops=self.hops, gamma=self.gamma, alpha=self.alpha)
+        return (self.start + kernel.from_nodes(self.nodes, self.coefficients)).to(self.dtype)
 
 
 def _checkpoints(steps: int) -> list[int]:
@@ -239,7 +244,14 @@ def _checkpoints(steps: int) -> list[int]:
     return chosen
 
 
-def _default_metric(scores: Tensor, labels: Tensor) -> Tensor:
-    if labels.is_floating_point():
-        return -(scores.double() - labels.reshape(scores.shape)).square().mean()
-    return 100 * (predict(scores) == labels).sum() / len(labels)
+def _squared_error(scores: Tensor, y: Tensor) -> float:
+    """The mean squared error against values, or against one-hot rows for classes."""
+    if not y.is_floating_point():
+        y = y[:, None] == torch.arange(scores.shape[1], device=y.device)
+    return float((scores.double() - y.reshape(scores.shape).double()).square().mean())
+
+
+def _default_metric(scores: Tensor, y: Tensor) -> float:
+    if y.is_floating_point():
+        return -_squared_error(scores, y)
+    return 100 * int((predict(scores) == y).sum()) / len(y)

@@ -10,14 +10,11 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
-from gdlbook._checks import check_size
+from gdlbook.propagation._lanczos import TensorMap, lanczos
 from gdlbook.propagation.kernels import PropagationKernel
 
 MAX_EXACT_LABELS = 1_000
 MAX_EXACT_ENTRIES = 2**26
-MAX_LANCZOS_ENTRIES = 2**28
-
-Product = Callable[[Tensor], Tensor]
 
 
 class ResidualPath:
@@ -76,33 +73,37 @@ class ResidualPath:
             block = columns[nodes]
             self.step_size = checked_step_size(block.matmul, targets, step_size)
             values, vectors = torch.linalg.eigh(block.double())
-            self._modes = columns @ vectors.to(targets.dtype)
-            self._values, self._weights = values[:, None], vectors.T @ targets.double()
+            self._values, self._coordinates = values[:, None], vectors.T @ targets.double()
+            self._vectors = vectors.to(targets.dtype)
+            self._modes = columns @ self._vectors
         else:
             if kernel.features:
                 kernel.features.store()
             self.step_size = checked_step_size(lambda v: product(v)[nodes], targets, step_size)
-            self._modes, self._values, self._weights = _lanczos(
-                product, nodes, targets, self.step_size, steps
+            response = partial(gain, step_size=self.step_size, step=steps)
+            self._values, self._vectors, self._modes, self._coordinates = lanczos(
+                product, nodes, targets, response, steps
             )
 
     def at(self, step: int) -> Tensor:
         """Return the ``(n, columns)`` scores after ``step`` steps."""
-        return self.on(slice(None))(step)
+        return self._combine(self._modes, step)
 
     def on(self, nodes: Tensor | slice) -> Callable[[int], Tensor]:
         """Return :meth:`at` for some nodes only, which is quicker to call many times."""
-        modes = self._modes[..., nodes, :]
+        return partial(self._combine, self._modes[..., nodes, :])
 
-        def scores(step: int) -> Tensor:
-            if not 0 <= step <= self.steps:
-                raise ValueError(f"step must lie between 0 and {self.steps:,}, got {step}")
-            weights = (gain(self._values, self.step_size, step) * self._weights).to(modes.dtype)
-            if modes.dim() == 2:
-                return modes @ weights
-            return torch.einsum("cnk,kc->nc", modes, weights)  # each column has its own modes
+    def coefficients(self, step: int) -> Tensor:
+        r"""Return the :math:`W_t` for which :math:`F_t = \Theta_{:,\mathcal T} W_t`."""
+        return self._combine(self._vectors, step)
 
-        return scores
+    def _combine(self, vectors: Tensor, step: int) -> Tensor:
+        if not 0 <= step <= self.steps:
+            raise ValueError(f"step must lie between 0 and {self.steps:,}, got {step}")
+        weights = (gain(self._values, self.step_size, step) * self._coordinates).to(vectors.dtype)
+        if vectors.dim() == 2:
+            return vectors @ weights
+        return torch.einsum("cnk,kc->nc", vectors, weights)  # Lanczos gives each column its own
 
 
 def gain(eigenvalues: Tensor, step_size: float, step: int) -> Tensor:
@@ -124,7 +125,7 @@ def check_steps(steps: int) -> None:
         raise ValueError(f"steps must be a whole number, 1 or more, got {steps!r}")
 
 
-def checked_step_size(block: Product, targets: Tensor, step_size: float | None) -> float:
+def checked_step_size(block: TensorMap, targets: Tensor, step_size: float | None) -> float:
     """Choose a step size that cannot overshoot, or refuse one that is sure to diverge.
 
     ``block`` multiplies by the kernel on the training nodes. It has no negative entry, so for
@@ -147,46 +148,3 @@ def checked_step_size(block: Product, targets: Tensor, step_size: float | None) 
             f"{2 / high:.3g} is safe, and step_size=None chooses for you"
         )
     return step_size
-
-
-def _lanczos(
-    product: Product, nodes: Tensor, targets: Tensor, step_size: float, steps: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Diagonalise the kernel on the span of y, Θy, Θ²y, ..., for each column y of ``targets``.
-
-    Step t is a polynomial of degree t in the kernel, and one of degree near √t matches it.
-    Returns modes ``(columns, n, k)``, and eigenvalues and weights ``(k, columns)``.
-    """
-    eps = torch.finfo(targets.dtype).eps
-    sizes = targets.double().norm(dim=0)
-    basis = (targets / sizes.where(sizes > 0, 1)).to(targets.dtype).T[:, None]
-    images, diagonal, below = [], [], []
-    while True:
-        image = product(basis[:, -1].T).T
-        images.append(image)
-        w = image[:, None, nodes]
-        diagonal.append((w * basis[:, -1:]).sum((1, 2)))
-        before = w.norm(dim=2, keepdim=True)
-        for _ in range(2):  # one pass leaves enough rounding error to slow convergence
-            w = w - (w @ basis.mT) @ basis
-        length = w.norm(dim=2, keepdim=True)
-        length = length * (length > 10 * eps * before)  # otherwise the span is complete
-        below.append(length.flatten())
-        basis = torch.cat([basis, (w / length).where(length > 0, 0)], dim=1)
-        last = len(images) >= min(steps, len(nodes))
-        if len(images) % 5 and not last:
-            continue
-        lower = torch.stack(diagonal, 1).diag_embed() + torch.stack(below, 1)[:, :-1].diag_embed(-1)
-        values, vectors = torch.linalg.eigh(lower.double())
-        # What the newest vector passes out of the span measures the error.
-        newest = (vectors[:, -1] * gain(values, step_size, steps) * vectors[:, 0]).sum(1)
-        if last or (below[-1] * newest).abs().max() < max(100 * eps, 1e-11):
-            modes = torch.stack(images, 2) @ vectors.to(targets.dtype)
-            return modes, values.T, vectors[:, 0].T * sizes
-        check_size(
-            "the closed form",
-            image.numel() * len(images),
-            MAX_LANCZOS_ENTRIES,
-            unit="stored numbers",
-            instead="take fewer steps",
-        )

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from gdlbook._checks import check_size
-from gdlbook.graph import Graph, as_graph
-from gdlbook.sparse import Features, SparseMatrix, compact
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.sparse import Features, compact
 from gdlbook.spectral.gcn import GCN
 from gdlbook.spectral.layers import GCNConv
 
@@ -16,7 +16,7 @@ MAX_NODES = 10_000
 
 @torch.no_grad()
 def tangent_kernel(
-    model: GCN, x: Features, graph: Graph | Tensor, *, outputs: Literal["trace", "sum"] = "trace"
+    model: GCN, x: Features, graph: GraphLike, *, outputs: Literal["trace", "sum"] = "trace"
 ) -> Tensor:
     r"""The ``(n, n)`` tangent kernel of a two-layer GCN at its present weights, without dropout.
 
@@ -34,22 +34,26 @@ def tangent_kernel(
     >>> model = GCN(1, 1, hidden=1)
     >>> for layer in model.first, model.second:
     ...     _ = torch.nn.init.ones_(layer.weight)
-    >>> tangent_kernel(model, torch.tensor([[2.], [3.]]), torch.empty(2, 0, dtype=torch.long))
+    >>> loops = torch.tensor([[0, 1], [0, 1]])  # each node sees only itself
+    >>> tangent_kernel(model, torch.tensor([[2.], [3.]]), loops)
     tensor([[10., 14.],
             [14., 20.]])
     """
-    _check(model, x.shape[0], outputs)
+    _check_arguments(model, x.shape[0], outputs)
     x, graph = compact(x), as_graph(graph, x.shape[0])
     a_hat, w2 = graph.normalized(self_loops=True), model.get_parameter("second.weight")
     hidden, classes = model.first(x, graph).relu(), w2.shape[1]
     gates = (hidden > 0).to(hidden.dtype)
     q = w2.square().sum(1) if outputs == "trace" else w2.sum(1).square()
+    b1, b2 = (0 if layer.bias is None else 1 for layer in (model.first, model.second))
 
-    inner = _sandwich(a_hat, x @ (x if isinstance(x, Tensor) else x.to_dense()).T)  # from W1
-    inner += model.first.bias is not None  # from b1
+    def both_sides(symmetric: Tensor) -> Tensor:  # Â (·) Â
+        return a_hat @ (a_hat @ symmetric).T
+
+    inner = both_sides(x @ x.to_dense().T) + b1  # from W1 and b1
     inner *= (gates * q) @ gates.T  # both act through the gates and W2
-    inner.addmm_(hidden, hidden.T, alpha=classes)  # from W2
-    return _sandwich(a_hat, inner).add_(classes * (model.second.bias is not None))  # from b2
+    inner += classes * hidden @ hidden.T  # from W2
+    return both_sides(inner) + classes * b2  # from b2
 
 
 def alignment(first: Tensor, second: Tensor) -> float:
@@ -85,12 +89,7 @@ def _direction(kernel: Tensor) -> Tensor:
     return centred.div_(norm) if norm > 0 else centred
 
 
-def _sandwich(a: SparseMatrix, middle: Tensor) -> Tensor:
-    """Return ``a @ middle @ a`` for symmetric matrices."""
-    return a @ (a @ middle).T
-
-
-def _check(model: GCN, nodes: int, outputs: str) -> None:
+def _check_arguments(model: GCN, nodes: int, outputs: str) -> None:
     check_size("the tangent kernel", nodes, MAX_NODES, instead="pass a subgraph")
     if not isinstance(model, GCN) or {type(model.first), type(model.second)} != {GCNConv}:
         raise TypeError("the closed form holds only for a GCN made of two GCNConv layers")
