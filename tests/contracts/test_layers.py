@@ -119,6 +119,14 @@ def test_every_kind_of_graph_argument_gives_the_same(kind):
 
 
 @every_graph_layer
+def test_it_gives_the_same_on_every_device(kind, device):
+    module, x = on_test_graph(kind)
+    expected = module(x, EDGES)
+    found = module.to(device)(x.to(device), EDGES.to(device))
+    assert_close(found, expected.to(device), rtol=1e-4, atol=1e-4)
+
+
+@every_graph_layer
 def test_reset_parameters_forgets_all_training(kind):
     module, _ = on_test_graph(kind)
     for parameter in module.parameters():

@@ -72,6 +72,17 @@ def test_its_model_can_be_pickled(trainer):
 
 
 @every_trainer
+def test_it_trains_on_the_device_of_its_inputs(trainer, device):
+    call = called(trainer)
+    moved = copy.deepcopy(arguments_that(trainer, lambda v: not isinstance(v, int | float | str)))
+    if not all(hasattr(value, "to") for value in moved.values()):
+        pytest.skip("not all of its inputs can be moved")
+    result = call(**{name: value.to(device) for name, value in moved.items()})
+    assert result.prediction.device.type == device.type
+    assert result.prediction.isfinite().all()
+
+
+@every_trainer
 def test_it_refuses_to_validate_on_training_examples(trainer):
     call = called(trainer)
     changed = copy.deepcopy(arguments_that(trainer, has_masks))

@@ -49,8 +49,8 @@ def dropout(x: Features, p: float, training: bool = True) -> Features:
     if isinstance(x, SparseMatrix):
         return x.with_values(dropout(x.values, p))
     # Twice as fast as F.dropout on a CPU. Half precision is too coarse to draw in.
-    keep = torch.rand_like(x, dtype=torch.float32) >= p
-    return x * (keep.to(x.dtype) / (1 - p))
+    scale = torch.rand_like(x, dtype=torch.float32).ge_(p).to(x.dtype).div_(1 - p)
+    return scale * x
 
 
 def dense_features(x: Features | None, num_nodes: int) -> Tensor:

@@ -208,6 +208,8 @@ class SparseMatrix:
             return (self @ x.reshape(len(x), -1)).view(self.shape[0], *x.shape[1:])
         matrix = self.to(x.dtype)
         offsets, columns, values = matrix.csr()
+        if not (x.requires_grad or values.requires_grad):  # autograd would only add overhead
+            return matrix.pattern.multiply(values, x)
         return _Product.apply(values, x, offsets, columns, matrix)
 
     def __repr__(self) -> str:
