@@ -9,10 +9,10 @@ from gdlbook import Graph, datasets
 from gdlbook.message_passing import (
     FastGCN,
     LayerSampler,
-    exact_block,
     receptive_field,
     train_fastgcn,
 )
+from gdlbook.message_passing.sampling.minibatch import exact_block
 from gdlbook.nodes import accuracy
 from gdlbook.training import seeded
 from tests.helpers import from_networkx, graphs, no_stray_tensors, scramble_test_labels
@@ -119,10 +119,10 @@ def test_draws_that_all_miss_give_zero_rows_and_a_finite_gradient():
 def test_training_uses_the_graph_and_never_the_test_labels(device):
     data = datasets.block_model(400, homophily=0.9).to(device)
     with seeded(0):
-        logits, _ = train_fastgcn(data, samples=100, batch_size=32, steps=60)
+        logits = train_fastgcn(data, samples=100, batch_size=32, steps=60).prediction
     scrambled = scramble_test_labels(data)
     with seeded(0):
-        again, _ = train_fastgcn(scrambled, samples=100, batch_size=32, steps=60)
+        again = train_fastgcn(scrambled, samples=100, batch_size=32, steps=60).prediction
     torch.testing.assert_close(logits, again)
     assert accuracy(logits, data, "test_mask") > 70  # features alone give about 55
 
@@ -130,9 +130,27 @@ def test_training_uses_the_graph_and_never_the_test_labels(device):
 def test_sparse_double_features_and_no_edges_work():
     data = datasets.block_model(40)
     data.x, data.edge_index = data.x.double().to_sparse(), data.edge_index[:, :0]
-    logits, _ = train_fastgcn(data, steps=2, layers=3)
+    logits = train_fastgcn(data, steps=2, layers=3).prediction
     assert logits.dtype == torch.float64
     assert logits.isfinite().all()
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+def test_the_fitted_model_is_the_exact_gcn_on_a_new_graph(layers):
+    data, other = datasets.block_model(60), datasets.block_model(30, seed=1)
+    model, weight = train_fastgcn(data, steps=2, layers=layers).model, 1.0 + other.edge_index.sum(0)
+    a_hat = Graph(other.edge_index, weight, num_nodes=30).normalized(self_loops=True)
+    h = (other.x - data.x.mean(0)) / data.x.std(0, correction=0)
+    for depth, linear in enumerate(model.network.fastgcn.linears):
+        h = linear(a_hat @ (h.relu() if depth else h))
+    torch.testing.assert_close(model(other.x, other.edge_index, weight), h)
+
+
+def test_a_node_that_nobody_listens_to_is_never_drawn():
+    chain = Graph(torch.tensor([[0], [1]])).adjacency
+    sampler = LayerSampler(chain, samples=50, power=0)
+    assert estimate(sampler, torch.tensor([2.0, 5]), torch.tensor([0, 1])).tolist() == [0, 2]
+    assert estimate(sampler, torch.tensor([2.0, 5]), torch.tensor([0])).tolist() == [0]
 
 
 def test_gradients_reach_the_edge_weights():

@@ -11,12 +11,12 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from torch_geometric.data import Data
 
+from gdlbook import Graph
 from gdlbook.message_passing import (
     FingerprintConv,
     GatedConv,
     GatedGraphNetwork,
     NeuralFingerprint,
-    TypedGraph,
     circular_fingerprint,
     circular_identifiers,
 )
@@ -153,11 +153,15 @@ def test_a_molecule_gets_one_answer_alone_or_in_a_batch():
         assert_close(function(collate(batch)), torch.cat([function(data) for data in batch]))
 
 
-def test_contributions_add_up_to_the_prediction():
+@pytest.mark.parametrize("targets", [1, 3])
+@pytest.mark.parametrize("classes", [False, True])
+def test_contributions_add_up_to_the_prediction(targets, classes):
     batch, model = [example(n, seed=n) for n in (4, 6, 9)], MODELS[0]()
-    fit_graphs(model, batch, batch, epochs=2)
+    for graph in batch:
+        graph.y = torch.randint(2, (targets,)) if classes else 10 * torch.randn(targets)
+    fit_graphs(model, batch[:2], batch[2:], epochs=2)
     shares, constant = model.contributions(batch[1])
-    assert_close(shares.sum() + constant, model(batch[1])[0])
+    assert_close(shares.sum((0, 1)) + constant, model(batch[1])[0], atol=1e-4, rtol=1e-5)
     with pytest.raises(ValueError, match="linear head"):
         MODELS[1]().contributions(batch[1])
 
@@ -168,7 +172,7 @@ def test_training_learns_to_count_atoms_in_the_targets_units(make):
     for graph in data:
         graph.y = 1000 + 50 * graph.y
     before, model, val = copy.deepcopy(data[0]), make(), collate(data[80:])
-    history = fit_graphs(model, data[:80], data[80:], epochs=40, batch_size=40, lr=0.05)
+    history = fit_graphs(model, data[:80], data[80:], epochs=40, batch_size=40, lr=0.05).history
     assert history.best_score == pytest.approx(F.mse_loss(model(val), val.y).sqrt().item())
     assert history.best_score < 0.6 * val.y.std()
     assert all(torch.equal(data[0][key], value) for key, value in before)
@@ -218,9 +222,9 @@ def test_bad_arcs_are_named(function):
 def test_bad_input_is_refused():
     good, unmeasured, untyped = example(), example(), example()
     unmeasured.y, untyped.edge_type = torch.tensor([torch.nan]), None
-    with pytest.raises(ValueError, match="every graph in val needs y"):
+    with pytest.raises(ValueError, match="graph 0 of val needs a finite y"):
         fit_graphs(MODELS[0](), [good], [unmeasured])
-    with pytest.raises(ValueError, match="each need a graph"):
+    with pytest.raises(ValueError, match="train needs at least one graph"):
         fit_graphs(MODELS[0](), [], [good])
     with pytest.raises(ValueError, match="graph 1 has no edge_type"):
         collate([good, untyped])
@@ -239,15 +243,15 @@ def test_graphs_with_different_extras_can_be_collated():
 
 
 @pytest.mark.parametrize("layer", [GatedConv(4), FingerprintConv(3, 4)])
-def test_a_typed_graph_stands_for_the_tensors_and_keeps_its_own_copy(layer):
+def test_a_data_brings_its_types_and_a_graph_has_none(layer):
     data = example()
-    graph = TypedGraph(data.edge_index, data.edge_type, num_nodes=9)
-    expected = layer(data.x, data.edge_index, data.edge_type)
-    data.edge_index.zero_(), data.edge_type.zero_()
-    assert_close(layer(data.x, graph), expected)
-    with pytest.raises(ValueError, match="9 nodes takes as many rows, got 8"):
+    graph, typed = Graph.from_data(data), layer(data.x, data.edge_index, data.edge_type)
+    assert_close(layer(data.x, data), typed)
+    assert_close(layer(data.x, graph), layer(data.x, data, 0 * data.edge_type))
+    assert not torch.allclose(layer(data.x, graph), typed)
+    with pytest.raises(ValueError, match="9 nodes but the input has 8 rows"):
         layer(data.x[:8], graph)
-    with pytest.raises(ValueError, match="no separate edge_type"):
+    with pytest.raises(ValueError, match="reorders its arcs"):
         layer(data.x, graph, data.edge_type)
 
 

@@ -1,4 +1,5 @@
 import networkx as nx
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from gdlbook.message_passing import (
     random_walk_visits,
     related_items,
 )
+from gdlbook.message_passing.sampling._walkers import Stepper
 from tests.helpers import from_networkx, graphs, no_stray_tensors
 
 
@@ -54,6 +56,21 @@ def test_walks_pass_through_collections_and_end_at_dead_ends():
     visits = random_walk_visits(chain, k=2, walks=8, stop=0.5)
     assert visits.items.tolist() == [[-1, -1], [0, -1], [1, 0]]
     assert visits.counts.tolist() == [[0, 0], [8, 0], [8, 4]]
+
+
+def test_both_ways_of_stepping_follow_the_walk_matrix():
+    graph = from_networkx(nx.lollipop_graph(4, 3))
+    # Scaling all of a node's weights changes no probability, but calls for the search.
+    for version in graph, Graph(graph.edge_index, 1.0 + graph.edge_index[1]):
+        moved = torch.from_numpy(Stepper(version)(np.arange(7)[:, None].repeat(5000, 1)))
+        shares = F.one_hot(moved.long(), 7).double().mean(1)
+        assert (shares - graph.normalized("row").to_dense()).abs().max() < 0.03
+
+
+def test_ties_between_counts_favour_no_item():
+    star = Graph(torch.tensor([[1, 2], [0, 0]]))
+    winners = [random_walk_visits(star, k=1, walks=2, stop=1).items[0, 0] for _ in range(400)]
+    assert 160 < winners.count(1) < 240  # a fixed rule for ties would give 100 or 300
 
 
 def test_pooling_weights_by_hand():
@@ -136,7 +153,7 @@ def test_training_finds_held_out_links_better_than_features_or_popularity(device
     def hits(z, part="test"):
         return ranking.hit_rate(ranking.rank_held_out(lambda q: z[q] @ z.T, task, part))
 
-    history = fit_pinsage(
+    result = fit_pinsage(
         model,
         sampler,
         split.graph.edge_index,
@@ -146,8 +163,8 @@ def test_training_finds_held_out_links_better_than_features_or_popularity(device
         negatives=64,
     )
     popular = ranking.hit_rate(ranking.rank_held_out(ranking.popularity(task.train), task, "test"))
-    assert hits(model(sampler.batch())) > max(hits(x), popular) + 30
-    assert history.losses[-1] < history.losses[0]
+    assert hits(result.prediction) > max(hits(x), popular) + 30
+    assert result.history.losses[-1] < result.history.losses[0]
     assert not task.train.to_dense()[tuple(task.test)].any()
 
 

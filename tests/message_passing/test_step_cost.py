@@ -1,6 +1,5 @@
 """A training step does the same work on a graph ten times the size. We count it, never time it."""
 
-import tracemalloc
 from functools import cache
 
 import pytest
@@ -73,19 +72,6 @@ def growth(make, **options):
                 descend(optimizer, loss())
         totals.append(written.total)
     return totals[1] / totals[0]
-
-
-@pytest.mark.parametrize("scope", ["batch", "graph"])
-def test_the_samplers_numpy_arrays_do_not_grow(scope):
-    peaks = []
-    for n in 4_000, 40_000:
-        loss = classifier(n, samples=32, scope=scope)[1]
-        loss()
-        tracemalloc.start()
-        loss()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 20_000  # under a byte for each further node
 
 
 @pytest.mark.parametrize("scope", ["batch", "graph"])

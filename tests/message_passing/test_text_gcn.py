@@ -53,7 +53,7 @@ def test_rare_and_stop_words_go_and_leave_isolated_documents():
     graph, words = text_graph(["the fox", "the old fox", "the end", ""], stop_words=["the"])
     assert words == ["fox"]
     assert graph.degree[2:4].tolist() == [0, 0]
-    assert TextGCN(5, 2)(graph).isfinite().all()
+    assert TextGCN(5, 2)(None, graph).isfinite().all()
 
 
 def test_model_equals_pyg_on_the_identity(device):
@@ -63,7 +63,7 @@ def test_model_equals_pyg_on_the_identity(device):
     first.lin.weight.data, second.lin.weight.data = model.table.T, model.second.weight.T
     edges = graph.edge_index, graph.edge_weight.float()
     with no_stray_tensors():
-        ours = model(graph)
+        ours = model(None, graph)
     assert_close(ours, second(first(torch.eye(7, device=device), *edges).relu(), *edges))
 
 
@@ -74,7 +74,7 @@ def test_it_learns_and_never_reads_test_labels(device):
     for version in data, scramble_test_labels(data):
         version = version.to(device)
         with seeded(0), no_stray_tensors():
-            outputs.append(train_text_gcn(version, graph, hidden=32, epochs=30)[0])
+            outputs.append(train_text_gcn(version, graph, hidden=32, epochs=30).prediction)
     assert_close(*outputs)
     assert accuracy(outputs[0], data, "test_mask") > 45  # chance is 12.5
 
@@ -90,7 +90,7 @@ def test_bad_input_is_refused():
         text_graph(["red red"], window=0)
     graph = text_graph(["red fox", "red wine"]).graph
     with pytest.raises(ValueError, match="train again"):
-        TextGCN(9, 2)(graph)
+        TextGCN(9, 2)(None, graph)
     data = Data(y=torch.arange(5), train_mask=mask(5, [0]), val_mask=mask(5, [1]), num_nodes=5)
     with pytest.raises(ValueError, match="all the texts"):
         train_text_gcn(data, graph)

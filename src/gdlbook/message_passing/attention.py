@@ -10,7 +10,7 @@ from torch_geometric.utils import softmax
 
 from gdlbook._checks import check_counts
 from gdlbook.graph import Graph, GraphLike, as_graph
-from gdlbook.message_passing.receptive import receptive_subgraph
+from gdlbook.message_passing.sampling.receptive import receptive_subgraph
 from gdlbook.metrics import accuracy_and_loss
 from gdlbook.nn import GraphLayer, glorot_
 from gdlbook.nodes import Task

@@ -9,18 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 import torch
+from sklearn.feature_extraction.text import CountVectorizer
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph
-from gdlbook.metrics import accuracy_and_loss
-from gdlbook.nn import glorot
-from gdlbook.nodes import count_classes
-from gdlbook.nodes.labels import class_labels
-from gdlbook.sparse import dropout
+from gdlbook._checks import check_counts
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.nn import checked_input, glorot_
+from gdlbook.nodes import Task
+from gdlbook.sparse import Features, dropout
 from gdlbook.spectral.layers import GCNConv
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 
 class TextGraph(NamedTuple):
@@ -63,99 +62,90 @@ def text_graph(
     """
     if isinstance(texts, str) or isinstance(stop_words, str):
         raise TypeError("texts and stop_words must be collections of strings, not one string")
-    if window < 1:
-        raise ValueError(f"window must be at least 1, got {window}")
+    check_counts(1, window=window)
     for i, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"text {i} is {text!r}, not a string; use '' for a missing text")
     documents = [tokenize(text) for text in texts]
     uses = Counter(itertools.chain.from_iterable(documents))
-    words = sorted({word for word, count in uses.items() if count >= min_count} - set(stop_words))
-    if not words:
+    kept = {word for word, count in uses.items() if count >= min_count} - set(stop_words)
+    if not kept:
         raise ValueError(f"no word outside stop_words is used {min_count} times; lower min_count")
-    number = dict.fromkeys(uses, -1) | {word: i for i, word in enumerate(words)}
-    tokens = np.fromiter(map(number.get, itertools.chain.from_iterable(documents)), np.int32)
-    owner = np.arange(len(texts)).repeat([len(document) for document in documents])
-    lengths, tokens = np.bincount(owner[tokens >= 0], minlength=len(texts)), tokens[tokens >= 0]
-    starts = lengths.cumsum() - lengths
+    words = sorted(kept)
+    documents = [[word for word in document if word in kept] for document in documents]
+    runs = (d[i : i + window] for d in documents if d for i in range(max(len(d) - window, 0) + 1))
 
-    counts = _count_runs(tokens, starts, lengths, len(words))
-    tf_idf = (counts * np.log(len(texts) / np.bincount(counts.indices))).tocsr()
-    runs = np.where(lengths > 0, np.maximum(lengths - window + 1, 1), 0)
-    sizes = np.minimum(lengths, window).repeat(runs)
-    pmi = _positive_pmi(_count_runs(tokens, _ranges(starts, runs), sizes, len(words)))
+    counter = CountVectorizer(analyzer=list, vocabulary=words)
+    counts = scipy.sparse.csr_array(counter.transform(documents))
+    tf_idf = counts * np.log(len(texts) / counts.sign().sum(0))
+    pmi = _positive_pmi(scipy.sparse.csr_array(counter.transform(runs)).sign())
 
-    # With every block in CSR form, SciPy joins them without sorting.
-    empty = scipy.sparse.csr_array((len(texts), len(texts)))
-    a = scipy.sparse.block_array([[empty, tf_idf], [tf_idf.T.tocsr(), pmi]], format="csr")
+    a = scipy.sparse.block_array([[None, tf_idf], [tf_idf.T, pmi]], format="coo")
     a.eliminate_zeros()
-    a = a.tocoo()
     arcs = torch.from_numpy(np.stack([a.col, a.row]))
     return TextGraph(Graph(arcs, torch.from_numpy(a.data), num_nodes=a.shape[0]), words)
 
 
-def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Concatenate ``arange(start, start + size)`` for each pair."""
-    return (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
-
-
-def _count_runs(
-    tokens: np.ndarray, starts: np.ndarray, sizes: np.ndarray, words: int
-) -> scipy.sparse.csr_array:
-    """How often each word occurs in each run of ``tokens``."""
-    columns, offsets = tokens[_ranges(starts, sizes)], np.append(0, sizes.cumsum())
-    counts = scipy.sparse.csr_array((np.ones_like(columns), columns, offsets), (len(sizes), words))
-    counts.sum_duplicates()
-    return counts
-
-
-def _positive_pmi(counts: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-    present = counts.sign()
-    both = (present.T @ present).tocsr()
-    each, rows = both.diagonal().astype(float), both.tocoo().row
-    ratio = both.data * float(counts.shape[0]) / (each[rows] * each[both.indices])
-    both.data = np.log(ratio.clip(min=1)) * (rows != both.indices)
+def _positive_pmi(present: scipy.sparse.csr_array) -> scipy.sparse.coo_array:
+    """The positive PMI of distinct words, from a 0 or 1 for each run and word."""
+    both = (present.T @ present).tocoo()
+    each = both.diagonal().astype(float)
+    ratio = both.data * float(present.shape[0]) / (each[both.row] * each[both.col])
+    both.data = np.where(both.row == both.col, 0, np.log(ratio.clip(min=1)))
     return both
 
 
 class TextGCN(nn.Module):
-    r"""The two-layer GCN :math:`\hat A \operatorname{ReLU}(\hat A W_0) W_1 + b`, for :math:`X = I`.
+    r"""The GCN :math:`\hat A \operatorname{ReLU}(\hat A X W_0) W_1 + b`, for :math:`X = I`.
 
-    :math:`W_0` is ``table``, with a row for each node, so the model belongs to one graph. With
-    :math:`d` hidden units, a pass costs :math:`O((n + m) d)`.
+    :math:`W_0` is ``table``, with a row for each node, so the model belongs to one graph. Pass
+    ``x=None`` for :math:`I`, which is then never formed. With :math:`d` hidden units, a pass costs
+    :math:`O((n + m) d)`.
 
-    >>> graph = text_graph(["red fox", "red wine"]).graph
-    >>> TextGCN(graph.num_nodes, 2)(graph).shape
-    torch.Size([3, 2])
+    >>> graph = text_graph(["red fox", "red wine", "white wine"]).graph
+    >>> model = TextGCN(graph.num_nodes, 2).eval()
+    >>> torch.allclose(model(None, graph), model(torch.eye(graph.num_nodes), graph))
+    True
     """
 
     def __init__(self, num_nodes: int, classes: int, *, hidden: int = 200, dropout: float = 0.5):
         super().__init__()
-        self.table = glorot(num_nodes, hidden, fan_in=num_nodes, fan_out=hidden)
+        self.table = nn.Parameter(torch.empty(num_nodes, hidden))
         self.second = GCNConv(hidden, classes)
-        self.rate = dropout
+        self.dropout = dropout
+        self.reset_parameters()
 
-    def forward(self, graph: Graph) -> Tensor:
-        if graph.num_nodes != len(self.table):
+    def reset_parameters(self) -> None:
+        glorot_(self.table, fan_in=self.table.shape[0], fan_out=self.table.shape[1])
+        self.second.reset_parameters()
+
+    def forward(
+        self, x: Features | None, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        n = len(self.table)
+        if x is None and (found := getattr(edge_index, "num_nodes", n)) != n:
             raise ValueError(
-                f"the model has a row for each of {len(self.table)} nodes but the graph has "
-                f"{graph.num_nodes}; build one graph of all texts, old and new, and train again"
+                f"the model has a row for each of {n} nodes but the graph has {found}; "
+                f"build one graph of all texts, old and new, and train again"
             )
-        h = (graph.normalized(self_loops=True) @ self.table).relu()
-        return self.second(dropout(h, self.rate, self.training), graph)
+        h = self.table if x is None else checked_input(x, n) @ self.table
+        graph = as_graph(edge_index, len(h), edge_weight)
+        h = (graph.normalized(self_loops=True) @ h).relu()
+        return self.second(dropout(h, self.dropout, self.training), graph)
 
 
 def train_text_gcn(
     data: Data,
-    graph: Graph,
+    graph: GraphLike,
     *,
     hidden: int = 200,
     dropout: float = 0.5,
     lr: float = 0.02,
+    weight_decay: float = 0.0,
     epochs: int = 200,
     patience: int = 20,
-) -> tuple[Tensor, History]:
-    """Train a :class:`TextGCN`; return the logits of documents and words, and the history.
+) -> Fit:
+    """Train a :class:`TextGCN`. The prediction is the logits of the documents, then of the words.
 
     ``data`` holds ``y`` and the masks for the documents alone, which are the first nodes of
     ``graph``. The epoch with the best validation accuracy is kept. Test labels are never read.
@@ -163,25 +153,26 @@ def train_text_gcn(
     >>> graph, words = text_graph(["red fox", "dry wine", "old fox", "old wine"])
     >>> known = torch.tensor([True, True, False, False])
     >>> data = Data(y=torch.tensor([0, 1, 0, 1]), train_mask=known, val_mask=~known, num_nodes=4)
-    >>> train_text_gcn(data, graph)[0].shape
-    torch.Size([7, 2])
+    >>> fit = train_text_gcn(data, graph)
+    >>> fit.model(None, graph).argmax(1)[:4]
+    tensor([0, 1, 0, 1])
     """
-    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
+    task, graph = Task(data, classes_only=True), as_graph(graph)
     if graph.num_nodes <= data.num_nodes:
         raise ValueError(
             f"a graph of {graph.num_nodes} nodes cannot hold {data.num_nodes} documents and "
             f"their words; give text_graph all the texts, labelled or not"
         )
-    graph = graph if graph.device == train.device else graph.to(train.device)
-    with train.device:
-        model = TextGCN(graph.num_nodes, count_classes(data), hidden=hidden, dropout=dropout)
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
+    graph = graph if graph.device == task.device else graph.to(task.device)
+    with task.device:
+        model = TextGCN(graph.num_nodes, task.outputs, hidden=hidden, dropout=dropout)
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
     history = fit(
-        lambda: descend(optimizer, F.cross_entropy(model(graph)[train], train_y)),
-        lambda: accuracy_and_loss(model(graph)[val], val_y),
+        lambda: descend(optimizer, task.train_loss(model(None, graph))),
+        lambda: task.val_score(model(None, graph)),
         model=model,
         epochs=epochs,
         patience=patience,
     )
     with torch.no_grad():
-        return model(graph), history
+        return Fit(model(None, graph), history, model)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook._checks import check_size
-from gdlbook.message_passing.typed_edges import bonds_of
+from gdlbook._checks import check_counts, check_size
+from gdlbook.message_passing.molecules._typed_edges import as_typed_graph
 
 
 def _scramble(z: Tensor) -> Tensor:
@@ -27,11 +27,10 @@ def circular_identifiers(data: Data, *, radius: int = 2) -> Tensor:
     >>> [len(row.unique()) for row in circular_identifiers(path, radius=1)]
     [1, 2]
     """
-    if radius < 0:
-        raise ValueError(f"radius must be at least 0, got {radius}")
+    check_counts(0, radius=radius)
     if data.x is None or data.x.dim() != 2:
         raise ValueError("data.x must be a matrix with a row of features for each atom")
-    graph = bonds_of(data)
+    graph = as_typed_graph(data, None, len(data.x))
     source, target, bonds = graph.source, graph.target, _scramble(graph.types)
     bits = (data.x.detach().float() + 0.0).view(torch.int32).long()  # adding 0 turns -0 into 0
     columns = _scramble(torch.arange(bits.shape[1], device=bits.device))
@@ -55,8 +54,7 @@ def circular_fingerprint(data: Data, *, radius: int = 2, length: int = 2048) -> 
     >>> counts[counts > 0]
     tensor([2., 2.])
     """
-    if length < 1:
-        raise ValueError(f"length must be at least 1, got {length}")
+    check_counts(1, length=length)
     owner = data.edge_index.new_zeros(data.num_nodes) if data.batch is None else data.batch
     graphs = getattr(data, "num_graphs", 1)
     check_size(

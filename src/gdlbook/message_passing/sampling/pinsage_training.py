@@ -1,10 +1,7 @@
 """Train PinSage on pairs of related items, with a curriculum of hard negatives."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +9,9 @@ from torch import Tensor, nn
 from gdlbook._checks import check_counts, check_nodes
 from gdlbook.distributed import Replica, replicated
 from gdlbook.links import LinkSplit
-from gdlbook.message_passing.minibatch import HOST, send
-from gdlbook.message_passing.pinsage import PinSageSampler, margin_loss
+from gdlbook.message_passing.sampling.pinsage import PinSageSampler, margin_loss
 from gdlbook.ranking import RankingSplit
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, descend, fit, make_optimizer
 from gdlbook.training.loop import Evaluation
 
 
@@ -41,7 +37,7 @@ def pinsage_loss(
     groups = [pairs[0], pairs[1], shared, hard.flatten()]
     items, slot = torch.cat(groups).unique(return_inverse=True)  # embed each item once
     z = model(sampler.batch(items))
-    z = z.index_select(0, send(slot, z.device))
+    z = z.index_select(0, slot.to(z.device))
     z_query, z_related, z_shared, z_hard = z.split([len(group) for group in groups])
     z_hard = z_hard.view(*hard.shape, z.shape[1])
     return margin_loss(z_query, z_related, z_shared, z_hard, margin=margin)
@@ -60,11 +56,13 @@ def fit_pinsage(
     hard: int = 6,
     margin: float = 0.3,
     lr: float = 0.003,
-) -> History:
+    weight_decay: float = 0.0,
+) -> Fit:
     """Train with Adam, and keep the epoch whose validation score ``evaluate()`` is highest.
 
-    Each column of the ``(2, count)`` ``pairs`` is a query and a related item. Held-out pairs must
-    be absent from the graph that the sampler's walks used, too.
+    The prediction is the embeddings of all items. Each column of the ``(2, count)`` ``pairs`` is a
+    query and a related item. Held-out pairs must be absent from the graph that the sampler's walks
+    used, too.
 
     An epoch is ``steps`` batches, each of which shares ``negatives`` uniform items. Epoch ``e``
     gives each query ``min(e - 1, hard)`` more: items that its walks found, but ranked beyond twice
@@ -73,10 +71,12 @@ def fit_pinsage(
     Inside :func:`gdlbook.distributed.process_group`, the processes share the pairs of each batch.
 
     >>> from gdlbook.message_passing import PinSage, random_walk_visits
-    >>> sampler = PinSageSampler(torch.eye(3), random_walk_visits(torch.tensor([[0, 1], [1, 2]])))
-    >>> pairs = torch.tensor([[0], [2]])
-    >>> fit_pinsage(PinSage(3), sampler, pairs, lambda: 0, epochs=2, steps=1).epochs
-    [1, 2]
+    >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
+    >>> model, sampler = PinSage(4), PinSageSampler(torch.eye(4), random_walk_visits(pairs))
+    >>> fit = fit_pinsage(model, sampler, pairs, lambda: 0, epochs=2, steps=5, negatives=4, hard=0)
+    >>> z = fit.model(sampler.batch())
+    >>> (z @ z.T).topk(2).indices[:, 1]  # each item's nearest other
+    tensor([1, 0, 3, 2])
     """
     check_counts(1, steps=steps, batch_size=batch_size, negatives=negatives)
     check_counts(0, hard=hard)
@@ -88,14 +88,17 @@ def fit_pinsage(
             f"hard negatives rank beyond {2 * sampler.neighbours}, but the walks kept k={k} "
             f"items; raise k, or pass hard=0"
         )
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-    pairs, finished, skip = send(pairs, HOST), itertools.count(), 2 * sampler.neighbours
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
+    finished, skip = itertools.count(), 2 * sampler.neighbours
 
     def step(replica: Replica, count: int) -> Tensor:
         generator, share = replica.generator, replica.share(batch_size)
-        draw = partial(torch.randint, generator=generator, device=HOST)
-        chosen = pairs[:, draw(pairs.shape[1], (batch_size,))]
-        shared, near = draw(len(sampler.x), (negatives,)), chosen.new_empty(batch_size, 0)
+
+        def draw(high: int, size: int) -> Tensor:  # the processes share a generator on the CPU
+            return torch.randint(high, (size,), generator=generator, device="cpu").to(pairs.device)
+
+        chosen = pairs[:, draw(pairs.shape[1], batch_size)]
+        shared, near = draw(len(sampler.x), negatives), chosen.new_empty(batch_size, 0)
         if count:
             near = sampler.visits.hard_negatives(chosen[0], count, skip=skip, generator=generator)
         chosen, near = share.of(chosen.T).T, share.of(near)
@@ -108,7 +111,9 @@ def fit_pinsage(
             count = min(next(finished), hard)
             return torch.stack([step(replica, count) for _ in range(steps)]).mean()
 
-        return fit(epoch, evaluate, model=replica.model, epochs=epochs)
+        history = fit(epoch, evaluate, model=replica.model, epochs=epochs)
+    with torch.no_grad():
+        return Fit(model(sampler.batch()), history, model)
 
 
 def related_items(split: LinkSplit) -> RankingSplit:
@@ -119,8 +124,9 @@ def related_items(split: LinkSplit) -> RankingSplit:
     >>> from gdlbook import Graph
     >>> from gdlbook.links import split_edges
     >>> ring = Graph(torch.stack([torch.arange(20), torch.arange(20).roll(1)])).to_undirected()
-    >>> related_items(split_edges(ring)).test.shape
-    torch.Size([2, 4])
+    >>> queries, answers = related_items(split_edges(ring)).test
+    >>> ((queries - answers) % 20).sort().values  # two edges of the ring, each asked both ways
+    tensor([ 1,  1, 19, 19])
     """
     adjacency = split.graph.adjacency
     ones = torch.ones_like(adjacency.values, dtype=torch.get_default_dtype())

@@ -5,9 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import global_add_pool
+from torch_geometric.nn.inits import reset
 
-from gdlbook.message_passing.typed_edges import TypedGraph, as_typed_graph, bonds_of
-from gdlbook.nn import checked_input, glorot
+from gdlbook._checks import check_counts
+from gdlbook.graph import GraphLike
+from gdlbook.message_passing.molecules._typed_edges import as_typed_graph
+from gdlbook.nn import checked_input, glorot_
 from gdlbook.whole_graphs import GraphRegressor
 
 
@@ -18,32 +21,38 @@ class FingerprintConv(nn.Module):
     share the last matrix. ``atom_weight[k - 1]`` and ``bond_weight[k - 1]`` are the two blocks
     of :math:`W_k^\top`. With :math:`d` channels it costs :math:`O(md + nd^2)`.
 
-    >>> FingerprintConv(3, 5)(torch.ones(2, 3), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 5])
+    The graph is given as to :class:`GatedConv`.
+
+    >>> layer, path = FingerprintConv(1, 1), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    >>> _ = [nn.init.zeros_(parameter) for parameter in layer.parameters()]
+    >>> _ = nn.init.ones_(layer.atom_weight[1])  # only atoms with two bonds listen
+    >>> layer(torch.tensor([[1.], [10.], [100.]]), path).flatten().tolist()
+    [0.0, 101.0, 0.0]
     """
 
     def __init__(
         self, in_channels: int, out_channels: int, *, edge_types: int = 4, max_degree: int = 4
     ):
         super().__init__()
-        if min(edge_types, max_degree) < 1:
-            raise ValueError(
-                f"edge_types and max_degree must be at least 1, got {edge_types} and {max_degree}"
-            )
-        fans = {"fan_in": in_channels + edge_types, "fan_out": out_channels}
+        check_counts(1, edge_types=edge_types, max_degree=max_degree)
         self.own = nn.Linear(in_channels, out_channels)
-        self.atom_weight = glorot(max_degree, in_channels, out_channels, **fans)
-        self.bond_weight = glorot(max_degree, edge_types, out_channels, **fans)
+        self.atom_weight = nn.Parameter(torch.empty(max_degree, in_channels, out_channels))
+        self.bond_weight = nn.Parameter(torch.empty(max_degree, edge_types, out_channels))
+        self.reset_parameters()
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor | TypedGraph, edge_type: Tensor | None = None
-    ) -> Tensor:
+    def reset_parameters(self) -> None:
+        self.own.reset_parameters()
+        fan_in = self.atom_weight.shape[1] + self.bond_weight.shape[1]
+        for weight in self.atom_weight, self.bond_weight:
+            glorot_(weight, fan_in=fan_in, fan_out=self.own.out_features)
+
+    def forward(self, x: Tensor, edge_index: GraphLike, edge_type: Tensor | None = None) -> Tensor:
         checked_input(x, self.own.in_features)
         graph = as_typed_graph(edge_index, edge_type, len(x))
         degrees, types, _ = self.bond_weight.shape
         atoms = graph.by_degree(degrees)(x, self.atom_weight)
         bonds = graph.type_counts(degrees, types) @ self.bond_weight.flatten(0, 1)
-        return self.own(x).add_(atoms).add_(bonds)
+        return self.own(x) + atoms + bonds
 
 
 class NeuralFingerprint(GraphRegressor):
@@ -54,8 +63,12 @@ class NeuralFingerprint(GraphRegressor):
     Calling the model applies a linear head to it, or one with ``head_units`` hidden units.
 
     >>> pair = Data(x=torch.ones(2, 3), edge_index=torch.tensor([[0, 1], [1, 0]]))
-    >>> round(NeuralFingerprint(3, radius=2).embed(pair).sum().item(), 3)
+    >>> model = NeuralFingerprint(3, radius=2).eval()
+    >>> round(model.embed(pair).sum().item(), 3)
     6.0
+    >>> shares, constant = model.contributions(pair)
+    >>> torch.allclose(model(pair), shares.sum() + constant, atol=1e-5)
+    True
     """
 
     def __init__(
@@ -69,8 +82,7 @@ class NeuralFingerprint(GraphRegressor):
         head_units: int | None = None,
     ):
         super().__init__()
-        if radius < 0:
-            raise ValueError(f"radius must be at least 0, got {radius}")
+        check_counts(0, radius=radius)
         widths = [in_channels] + [hidden] * radius
         self.in_channels = in_channels
         self.layers = nn.ModuleList(
@@ -84,12 +96,16 @@ class NeuralFingerprint(GraphRegressor):
             else nn.Sequential(nn.Linear(length, head_units), nn.ReLU(), nn.Linear(head_units, 1))
         )
 
+    def reset_parameters(self) -> None:
+        for part in self.children():
+            reset(part)
+
     def votes(self, data: Data) -> Tensor:
         """Return ``(radius + 1, atoms, length)``: what each atom adds at each radius."""
         checked_input(data.x, self.in_channels)
-        states, bonds = [data.x], bonds_of(data)
+        states = [data.x]
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            states.append(F.relu(norm(layer(states[-1], bonds))))
+            states.append(F.relu(norm(layer(states[-1], data))))
         scores = [write(h) for write, h in zip(self.writers, states, strict=True)]
         return torch.stack(scores).softmax(2)
 
@@ -101,9 +117,12 @@ class NeuralFingerprint(GraphRegressor):
         """Split the prediction exactly: ``(radius + 1, atoms)`` shares, and a constant.
 
         A molecule's shares and the constant add up to its prediction, in the target's units. For
-        a classifier they add up to its logits, and both gain a last axis of classes.
+        a classifier they add up to its logits, and both gain a last axis of classes. Several
+        targets add an axis before that.
         """
         if not isinstance(self.head, nn.Linear):
             raise ValueError("only a linear head splits over atoms; leave head_units at None")
-        shares = self.spread * self.votes(data) @ self.head.weight.T
-        return shares.squeeze(-1), self.centre + self.spread * self.head.bias.squeeze(-1)
+        outputs = self.centre.numel(), -1  # targets, classes
+        shares = self.spread * (self.votes(data) @ self.head.weight.T).unflatten(2, outputs)
+        constant = self.centre + self.spread * self.head.bias.view(outputs)
+        return shares.squeeze((2, 3)), constant.squeeze((0, 1))

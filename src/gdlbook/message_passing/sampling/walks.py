@@ -1,7 +1,5 @@
 """Neighbourhoods chosen by random walks: the items that short walks visit most."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gdlbook._checks import check_counts
-from gdlbook.graph import Graph, as_graph
-from gdlbook.message_passing.minibatch import HOST, send
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.message_passing.sampling._walkers import Stepper
 from gdlbook.sparse import SparseMatrix
 
 _VISITS_AT_ONCE = 2**18
@@ -52,57 +50,28 @@ class Visits:
         n, k = self.items.shape
         if not 0 <= skip < k:
             raise ValueError(f"hard negatives need skip between 0 and k - 1 = {k - 1}, got {skip}")
-        shape, device = (len(queries), count), self.items.device
+        shape, device = (len(queries), count), "cpu" if generator is None else generator.device
         places = torch.randint(skip, k, shape, generator=generator, device=device)
-        found = self.items[queries[:, None], places].long()
-        return found.where(found >= 0, torch.randint(n, shape, generator=generator, device=device))
-
-
-class _Stepper:
-    """Moves walkers one step. At a dead end they go to an extra node, ``n``, and stay there."""
-
-    def __init__(self, graph: Graph) -> None:
-        a = graph.adjacency.to_scipy().astype(np.float64)
-        a.eliminate_zeros()
-        degree = np.append(np.diff(a.indptr), 0).astype(np.int32)
-        self.first, self.degree = np.where(degree > 0, a.indptr, a.nnz), degree.clip(min=1)
-        self.columns = np.append(a.indices, graph.num_nodes).astype(np.int32)
-        self.ladder = None
-        if (a.data != a.data[:1]).any():
-            shares = a.data / a.sum(1).repeat(degree[:-1])
-            self.ladder = np.append(0, shares.cumsum())  # each row's entries span one unit
-
-    def __call__(self, here: np.ndarray) -> np.ndarray:
-        first, degree = self.first.take(here), self.degree.take(here)
-        if self.ladder is None:
-            draws = torch.randint(2**31 - 1, here.shape, dtype=torch.int32, device=HOST).numpy()
-            return self.columns.take(first + draws % degree)
-        draws = torch.rand(here.shape, dtype=torch.float64, device=HOST).numpy()
-        entry = self.ladder.searchsorted(self.ladder.take(first) + draws, "right") - 1
-        return self.columns.take(entry.clip(first, first + degree - 1))  # in case of rounding
+        stand_ins = torch.randint(n, shape, generator=generator, device=device)
+        rows, places = queries[:, None].to(self.items.device), places.to(self.items.device)
+        found = self.items[rows, places].to(queries.device, torch.long)
+        return found.where(found >= 0, stand_ins.to(queries.device))
 
 
 def _most_visited(visited: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
     """The ``k`` commonest entries of each row other than -1, and their counts."""
-    visited.sort()  # NumPy sorts short rows of integers many times faster than torch
-    new = np.ones(visited.shape, dtype=bool)
-    new[:, 1:] = visited[:, 1:] != visited[:, :-1]
-    starts, runs = np.flatnonzero(new), new.sum(1)
-    used = np.arange(max(k, runs.max())) < runs[:, None]
-    items, counts = np.full(used.shape, -1, np.int32), np.zeros(used.shape, np.int32)
-    items[used], counts[used] = visited.take(starts), np.diff(starts, append=visited.size)
-    counts[:, 0] *= items[:, 0] >= 0
+    ordered = torch.from_numpy(np.sort(visited))  # NumPy sorts short rows faster than torch
+    run = F.pad(ordered.diff() != 0, (1, 0)).cumsum(1)  # numbers each row's distinct entries
+    shape = len(run), max(k, int(run[:, -1].max()) + 1)
+    items = ordered.new_full(shape, -1).scatter_(1, run, ordered)
+    counts = ordered.new_zeros(shape).scatter_add_(1, run, (ordered >= 0).int())
     # Break ties at random, or items with low numbers would be everyone's neighbours.
-    noise = torch.rand(used.shape, dtype=torch.float32, device=HOST).numpy() / 2
-    keys = (noise + counts.astype(np.float32)).view(np.int32).astype(np.int64)
-    # Positive floats sort as their bits do, so one sort of integers carries each place along.
-    keys = np.sort(keys << 32 | np.arange(used.shape[1]))
-    best = torch.from_numpy(keys[:, : -k - 1 : -1] & (2**32 - 1))
-    return torch.from_numpy(items).gather(1, best), torch.from_numpy(counts).gather(1, best)
+    best = (counts + torch.rand_like(counts, dtype=torch.float32) / 2).topk(k).indices
+    return items.gather(1, best), counts.gather(1, best)
 
 
 def random_walk_visits(
-    graph: Graph | Tensor,
+    graph: GraphLike,
     *,
     k: int = 50,
     walks: int = 100,
@@ -134,7 +103,7 @@ def random_walk_visits(
     alive = [walks]
     while remaining := round(walks * (1 - stop) ** len(alive)):
         alive.append(remaining)
-    step, found = _Stepper(graph), []
+    step, found = Stepper(graph), []
     size = max(1, _VISITS_AT_ONCE // sum(alive))
     for first in range(0, n, size):
         start = np.arange(first, min(first + size, n), dtype=np.int32)[:, None]
@@ -143,4 +112,4 @@ def random_walk_visits(
             path.append(step(path[-1][:, :walkers]))
         visited = np.concatenate(path[1:], 1)
         found.append(_most_visited(np.where((visited < n) & (visited != start), visited, -1), k))
-    return send(Visits(*map(torch.cat, zip(*found, strict=True))), graph.device)
+    return Visits(*(torch.cat(parts).to(graph.device) for parts in zip(*found, strict=True)))

@@ -1,14 +1,12 @@
 """PinSage: item embeddings from features and random-walk neighbourhoods (Ying et al., 2018)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gdlbook._checks import check_counts, check_nodes
-from gdlbook.message_passing.minibatch import HOST, Block, MiniBatch, exact_block, send
-from gdlbook.message_passing.walks import Visits
+from gdlbook.message_passing.sampling.minibatch import Block, MiniBatch, exact_block
+from gdlbook.message_passing.sampling.walks import Visits
 from gdlbook.sparse import Features, dropout
 from gdlbook.sparse.features import dense_features
 
@@ -18,7 +16,7 @@ class PinSageSampler:
 
     Each item pools over its ``neighbours`` most visited items, by visit count if ``importance``
     and otherwise alike. A batch of ``b`` items reads at most ``b * (1 + neighbours) ** layers``
-    rows of ``x``, whatever the graph. It is cut on the host and sent to the device of ``x``.
+    rows of ``x``, whatever the graph.
 
     >>> from gdlbook.message_passing import random_walk_visits
     >>> visits = random_walk_visits(torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]))
@@ -37,24 +35,22 @@ class PinSageSampler:
         importance: bool = True,
     ) -> None:
         check_counts(0, layers=layers)
-        self.x, self.visits = dense_features(x, len(visits.items)), send(visits, HOST)
+        self.x, self.visits = dense_features(x, len(visits.items)), visits
         self.neighbours, self.layers = neighbours, layers
-        self._weights = self.visits.weights(neighbours, importance=importance).to(self.x.dtype)
-        self.weights = send(self._weights, self.x.device)
+        weights = visits.weights(neighbours, importance=importance)
+        self.weights = weights.to(self.x.dtype).to(self.x.device)
 
     def batch(self, items: Tensor | None = None) -> MiniBatch:
         """The batch for a vector of items, or for all of them."""
         if items is None:
             items = torch.arange(len(self.x), device=self.x.device)
             return MiniBatch(self.x, (Block(self.weights, items, items),) * self.layers)
-        items = send(items, HOST)
         check_nodes(items, len(self.x))
         blocks: list[Block] = []
         for _ in range(self.layers):
-            blocks.insert(0, exact_block(self._weights, items))
+            blocks.insert(0, exact_block(self.weights, items))
             items = blocks[0].inputs
-        items, sent = send((items, tuple(blocks)), self.x.device)
-        return MiniBatch(self.x.index_select(0, items), sent)
+        return MiniBatch(self.x.index_select(0, items.to(self.x.device)), tuple(blocks))
 
 
 class PinSageConv(nn.Module):
@@ -65,16 +61,21 @@ class PinSageConv(nn.Module):
 
     ``block.matrix`` holds :math:`\alpha`. A row that the ReLU zeroes entirely stays zero.
 
-    >>> from gdlbook import Graph
-    >>> block = exact_block(Graph(torch.tensor([[0, 1], [1, 0]])).adjacency, torch.tensor([0]))
-    >>> PinSageConv(4, 8)(torch.ones(2, 4), block).shape
-    torch.Size([1, 8])
+    >>> from gdlbook.message_passing import random_walk_visits
+    >>> visits = random_walk_visits(torch.tensor([[0, 1], [1, 0]]))
+    >>> batch = PinSageSampler(torch.eye(2), visits, layers=1).batch()
+    >>> PinSageConv(2, 32)(batch.x, batch.blocks[0]).detach().norm(dim=1)
+    tensor([1., 1.])
     """
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.message = nn.Linear(in_channels, out_channels)
         self.update = nn.Linear(in_channels + out_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        self.message.reset_parameters()
+        self.update.reset_parameters()
 
     def forward(self, h: Tensor, block: Block) -> Tensor:
         if block.own is None:
@@ -91,8 +92,10 @@ class PinSage(nn.Module):
 
     >>> from gdlbook.message_passing import random_walk_visits
     >>> sampler = PinSageSampler(torch.eye(2), random_walk_visits(torch.tensor([[0, 1], [1, 0]])))
-    >>> PinSage(2, 8)(sampler.batch()).shape
-    torch.Size([2, 8])
+    >>> model = PinSage(2, 8).eval()
+    >>> everything, second = model(sampler.batch()), model(sampler.batch(torch.tensor([1])))
+    >>> round((everything[1] @ second[0]).item(), 4)  # the same unit vector in any batch
+    1.0
     """
 
     def __init__(
@@ -111,7 +114,10 @@ class PinSage(nn.Module):
         self.head = nn.Sequential(
             nn.Linear(widths[-1], hidden), nn.ReLU(), nn.Linear(hidden, out_channels, bias=False)
         )
-        self.rate = dropout
+        self.dropout = dropout
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         for linear in self.modules():
             # Inputs have length 1. Torch's default biases would drown them, and every item would
             # start with nearly the same embedding.
@@ -125,7 +131,7 @@ class PinSage(nn.Module):
             raise ValueError(
                 f"the model has layers={len(self.convs)} but its sampler has {len(batch.blocks)}"
             )
-        h = dropout(batch.x, self.rate, self.training)
+        h = dropout(batch.x, self.dropout, self.training)
         for conv, block in zip(self.convs, batch.blocks, strict=True):
             h = conv(h, block)
         return F.normalize(self.head(h))

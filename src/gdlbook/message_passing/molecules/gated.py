@@ -5,9 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import global_add_pool
+from torch_geometric.nn.inits import reset
 
-from gdlbook.message_passing.typed_edges import TypedGraph, as_typed_graph, bonds_of
-from gdlbook.nn import checked_input, glorot
+from gdlbook._checks import check_counts
+from gdlbook.graph import GraphLike
+from gdlbook.message_passing.molecules._typed_edges import as_typed_graph
+from gdlbook.nn import checked_input, glorot_
 from gdlbook.whole_graphs import GraphRegressor
 
 
@@ -20,31 +23,38 @@ class GatedConv(nn.Module):
     having one type of edge and a new matrix at each step. With :math:`d` channels, a step costs
     :math:`O((n + m) d^2)` at most, however many types there are.
 
-    >>> GatedConv(8)(torch.ones(2, 3), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 8])
+    Types come from ``edge_type``, else from a ``Data``'s own, and are otherwise all 0, as they are
+    in a :class:`~gdlbook.graph.Graph`. Edge weights are not read.
+
+    >>> layer, arcs = GatedConv(4), torch.tensor([[0, 0, 0], [1, 2, 3]])
+    >>> h = layer(torch.ones(4, 3), arcs, torch.tensor([0, 0, 1]))
+    >>> torch.allclose(h[1], h[2]), torch.allclose(h[1], h[3])  # node 3 has another type of bond
+    (True, False)
     """
 
     def __init__(self, channels: int, *, steps: int = 3, edge_types: int = 4):
         super().__init__()
-        if steps < 0 or edge_types < 1:
-            raise ValueError(
-                f"steps must be at least 0 and edge_types at least 1, got {steps} and {edge_types}"
-            )
+        check_counts(0, steps=steps)
+        check_counts(1, edge_types=edge_types)
         self.steps = steps
-        self.weight = glorot(edge_types, channels, channels, fan_in=channels, fan_out=channels)
-        self.bias = nn.Parameter(torch.zeros(channels))
+        self.weight = nn.Parameter(torch.empty(edge_types, channels, channels))
+        self.bias = nn.Parameter(torch.empty(channels))
         self.gru = nn.GRUCell(channels, channels)
+        self.reset_parameters()
 
-    def forward(
-        self, x: Tensor, edge_index: Tensor | TypedGraph, edge_type: Tensor | None = None
-    ) -> Tensor:
+    def reset_parameters(self) -> None:
+        glorot_(self.weight, fan_in=len(self.bias), fan_out=len(self.bias))
+        nn.init.zeros_(self.bias)
+        self.gru.reset_parameters()
+
+    def forward(self, x: Tensor, edge_index: GraphLike, edge_type: Tensor | None = None) -> Tensor:
         types, channels, _ = self.weight.shape
         if x.dim() != 2 or x.shape[1] > channels:
             raise ValueError(f"x must have at most {channels} columns, got shape {tuple(x.shape)}")
         by_type = as_typed_graph(edge_index, edge_type, len(x)).by_type(types)
         h = F.pad(x, (0, channels - x.shape[1]))
         for _ in range(self.steps):
-            h = self.gru(by_type(h, self.weight).add(self.bias), h)
+            h = self.gru(by_type(h, self.weight) + self.bias, h)
         return h
 
 
@@ -55,9 +65,10 @@ class GatedGraphNetwork(GraphRegressor):
     \tanh(f_2 [h_v \Vert x_v])`, with linear :math:`f_1` and :math:`f_2`. The outer tanh bounds
     the prediction; ``squash=False`` drops it, for a target that grows with the graph.
 
-    >>> pair = Data(x=torch.ones(2, 3), edge_index=torch.tensor([[0, 1], [1, 0]]))
-    >>> GatedGraphNetwork(3)(pair).shape
-    torch.Size([1])
+    >>> model, no_bonds = GatedGraphNetwork(3, squash=False), torch.zeros(2, 0).long()
+    >>> one, two = (model(Data(torch.ones(n, 3), no_bonds)) - model.head.bias for n in (1, 2))
+    >>> torch.allclose(two, 2 * one, atol=1e-5)  # each lone atom adds the same amount
+    True
     """
 
     def __init__(
@@ -81,14 +92,14 @@ class GatedGraphNetwork(GraphRegressor):
         self.value = nn.Linear(hidden + in_channels, hidden)
         self.head = nn.Linear(hidden, 1)
 
+    def reset_parameters(self) -> None:
+        for part in self.children():
+            reset(part)
+
     def embed(self, data: Data) -> Tensor:
         """Return the gated sum for each graph."""
         checked_input(data.x, self.in_channels)
-        h = self.conv(data.x, bonds_of(data))
-        both = torch.cat([h, data.x], dim=1)
-        total = global_add_pool(
-            self.gate(both).sigmoid() * self.value(both).tanh(),
-            data.batch,
-            getattr(data, "num_graphs", 1),
-        )
+        both = torch.cat([self.conv(data.x, data), data.x], dim=1)
+        gated = self.gate(both).sigmoid() * self.value(both).tanh()
+        total = global_add_pool(gated, data.batch, getattr(data, "num_graphs", 1))
         return total.tanh() if self.squash else total

@@ -1,19 +1,15 @@
 """Graphs whose arcs have types, and sums in which each kind of arc has its own weights."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook._cache import remember, reusable
+from gdlbook._cache import remember
 from gdlbook._checks import check_arcs
+from gdlbook.graph import GraphLike, as_graph
 from gdlbook.sparse import SparseMatrix
-
-T = TypeVar("T")
 
 
 class GroupedSum(NamedTuple):
@@ -35,18 +31,10 @@ class GroupedSum(NamedTuple):
 class TypedGraph:
     """Arcs with a whole number each, such as the bonds of molecules, checked once.
 
-    The molecular layers take one in place of ``edge_index`` and ``edge_type``. They then have no
-    need to look for edits to those tensors, for which a GPU would have to wait. Types are all 0
-    by default, and a repeated arc counts each time.
-
-    >>> graph = TypedGraph(torch.tensor([[1, 2], [0, 0]]), torch.tensor([0, 1]), num_nodes=3)
-    >>> h, weight = torch.tensor([[1.], [10.], [100.]]), torch.tensor([[[2.]], [[3.]]])
-    >>> graph.by_type(2)(h, weight).flatten()  # node 0 hears 2 × 10 + 3 × 100
-    tensor([320.,   0.,   0.])
+    Types are all 0 by default, and a repeated arc counts each time.
     """
 
-    @reusable()
-    def __init__(self, edge_index: Tensor, edge_type: Tensor | None = None, *, num_nodes: int):
+    def __init__(self, edge_index: Tensor, edge_type: Tensor | None, num_nodes: int):
         self.num_nodes = check_arcs(edge_index, num_nodes)
         self.source, self.target = edge_index.to(torch.long, copy=True)
         if edge_type is None:
@@ -57,32 +45,29 @@ class TypedGraph:
                 f"{edge_type.dtype} of shape {tuple(edge_type.shape)}"
             )
         self.types = edge_type.to(torch.long, copy=True)
-        self._built: dict[object, Any] = {}
 
     def by_type(self, types: int) -> GroupedSum:
         """Group the arcs by their type, which must be below ``types``."""
-        return self._once(("type", types), lambda: self._grouped(self._below(types), types))
+        return remember(
+            self, ("type", types), lambda: self._grouped(self._checked_types(types), types)
+        )
 
     def by_degree(self, degrees: int) -> GroupedSum:
         """Group the arcs by their receiver's degree: 1, 2, ..., and ``degrees`` or more."""
-        return self._once(("degree", degrees), lambda: self._grouped(self._rank(degrees), degrees))
+        return remember(
+            self, ("degree", degrees), lambda: self._grouped(self._degree_group(degrees), degrees)
+        )
 
     def type_counts(self, degrees: int, types: int) -> SparseMatrix:
         """Count the types that reach each node, in the block of columns of its degree."""
 
         def build() -> SparseMatrix:
-            columns = self._rank(degrees) * types + self._below(types)
+            columns = self._degree_group(degrees) * types + self._checked_types(types)
             return _count(self.target, columns, (self.num_nodes, degrees * types))
 
-        return self._once(("counts", degrees, types), build)
+        return remember(self, ("counts", degrees, types), build)
 
-    def _once(self, key: object, build: Callable[[], T]) -> T:
-        if key not in self._built:
-            with reusable():
-                self._built[key] = build()
-        return self._built[key]
-
-    def _below(self, types: int) -> Tensor:
+    def _checked_types(self, types: int) -> Tensor:
         if (bad := (self.types < 0) | (self.types >= types)).any():
             arc = int(bad.nonzero()[0])
             raise ValueError(
@@ -91,7 +76,7 @@ class TypedGraph:
             )
         return self.types
 
-    def _rank(self, degrees: int) -> Tensor:
+    def _degree_group(self, degrees: int) -> Tensor:
         return self.target.bincount()[self.target].clamp(max=degrees) - 1
 
     def _grouped(self, group: Tensor, groups: int) -> GroupedSum:
@@ -104,26 +89,19 @@ class TypedGraph:
         )
 
 
-def as_typed_graph(arcs: TypedGraph | Tensor, edge_type: Tensor | None, n: int) -> TypedGraph:
-    """Accept a :class:`TypedGraph` on ``n`` nodes, or bare tensors, which are converted once."""
-    if isinstance(arcs, TypedGraph):
-        if edge_type is not None or arcs.num_nodes != n:
-            raise ValueError(
-                f"a TypedGraph of {arcs.num_nodes} nodes takes as many rows, got {n}, "
-                f"and no separate edge_type"
-            )
-        return arcs
-    parts = [arcs] if edge_type is None else [arcs, edge_type]
-    return remember(
-        parts[-1], (TypedGraph, n), lambda: TypedGraph(arcs, edge_type, num_nodes=n), *parts
-    )
-
-
-def bonds_of(data: Data) -> TypedGraph:
-    """Return ``data.typed_graph`` if it is set, else the graph of its arcs and their types."""
-    if "typed_graph" in data:
-        return data.typed_graph
-    return as_typed_graph(data.edge_index, data.get("edge_type"), len(data.x))
+def as_typed_graph(graph: GraphLike, edge_type: Tensor | None, num_nodes: int) -> TypedGraph:
+    """Convert any graph argument, once. A ``Data`` may bring its own ``edge_type``."""
+    if isinstance(graph, Data) and graph.edge_index is not None:
+        edge_type = graph.get("edge_type") if edge_type is None else edge_type
+        graph = graph.edge_index
+    if isinstance(graph, Tensor):
+        arcs, sources = graph, [graph] if edge_type is None else [graph, edge_type]
+        key = TypedGraph, num_nodes
+        return remember(sources[-1], key, lambda: TypedGraph(arcs, edge_type, num_nodes), *sources)
+    untyped = as_graph(graph, num_nodes)
+    if edge_type is not None:
+        raise ValueError("a Graph reorders its arcs; pass edge_type with an edge_index or a Data")
+    return untyped.operator(TypedGraph, lambda: TypedGraph(untyped.edge_index, None, num_nodes))
 
 
 def _count(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> SparseMatrix:

@@ -1,0 +1,1 @@
+"""Networks and fingerprints for molecules: small graphs whose edges have types."""
