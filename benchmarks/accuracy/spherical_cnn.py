@@ -26,8 +26,8 @@ from gdlbook.spherical import (
     PlanarCNN,
     Sphere,
     SphericalCNN,
-    blocks,
-    project,
+    degree_blocks,
+    paint,
     random_rotations,
 )
 from gdlbook.training import seeded
@@ -43,10 +43,10 @@ def network(make, data, *, lr, epochs=12, rotate=False):
 
 def power_spectrum(data):
     def features(x):
-        degrees = blocks(SPHERE.analyse(x.T), domain="sphere")
+        degrees = degree_blocks(SPHERE.analyse(x.T), domain="sphere")
         return torch.stack([block.norm(dim=0) for block in degrees], 1).cpu().numpy()
 
-    x = project(data.x[data.train_mask].view(-1, 28, 28), SPHERE.points)
+    x = paint(data.x[data.train_mask].view(-1, 28, 28), SPHERE.points)
     model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     model.fit(features(x), data.y[data.train_mask].cpu().numpy())
     return lambda x: torch.from_numpy(model.predict(features(x))).to(x.device)
@@ -61,7 +61,7 @@ def scores(train, seed):
         tests = {"upright": None, "rotated": random_rotations(len(y))}
     with torch.no_grad():
         return {
-            name: 100 * (classify(project(images, SPHERE.points, turns)) == y).double().mean()
+            name: 100 * (classify(paint(images, SPHERE.points, turns)) == y).double().mean()
             for name, turns in tests.items()
         }
 

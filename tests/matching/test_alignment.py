@@ -14,6 +14,7 @@ from gdlbook.matching import (
     noisy_copy,
     with_degree_features,
 )
+from gdlbook.training import seeded
 from tests.helpers import arcs, graphs, no_stray_tensors
 
 
@@ -29,7 +30,8 @@ def edge_set(edge_index):
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_aligner(data(nx.les_miserables_graph()), steps=80)
+    with seeded(0):
+        return fit_aligner(data(nx.les_miserables_graph()), steps=80).model
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -81,9 +83,21 @@ def test_loops_and_repeated_arcs_are_ignored():
     assert source.edge_attr.unique(dim=0).tolist() == [[0.5, 0.5], [1.0, 0.5]]
 
 
+def test_weights_are_ignored_even_if_negative():
+    star = data(nx.star_graph(4))
+    signed = Data(edge_index=star.edge_index, edge_weight=torch.randn(8), num_nodes=5)
+    assert edges_preserved(signed, star, torch.arange(5)) == 100
+
+
+def test_a_fit_is_not_taken_for_its_model():
+    path = data(nx.path_graph(3))
+    with pytest.raises(TypeError, match=r"fit\.model"):
+        align_networks(path, path, model=fit_aligner(path, steps=1))
+
+
 def test_everything_stays_on_the_device(device):
     network = data(nx.disjoint_union(nx.path_graph(3), nx.empty_graph(4))).to(device)
-    aligner = fit_aligner(network, steps=1, piece=5)
+    aligner = fit_aligner(network, steps=1, piece=5).model
     with no_stray_tensors():
         source, target, _ = noisy_copy(network, add=0.5)
         partners = align_networks(source, target, model=aligner, rounds=1)

@@ -18,6 +18,7 @@ from gdlbook.matching import (
     point_cloud_graph,
     point_cloud_pairs,
 )
+from gdlbook.matching.nodes import _blocks
 from gdlbook.training import seeded
 from tests.helpers import no_stray_tensors
 
@@ -144,11 +145,31 @@ def test_awkward_graphs_give_finite_gradients(build, device):
 
 def test_blocks_of_rows_equal_the_whole_mlp():
     judge = SoftmaxMatcher(1).judge.double()
-    a, b = (torch.randn(2, n, 16).double().requires_grad_() for n in (150, 100))
-    whole, ours = judge.out(judge.hidden(a[:, :, None] - b[:, None]).relu())[..., 0], judge(a, b)
+    a, b = (torch.randn(2, n, 16).double().requires_grad_() for n in (300, 250))
+    whole, ours = (
+        judge.out(judge.hidden(a[:, :, None] - b[:, None]).relu())[..., 0],
+        _blocks.in_blocks(judge, a, b),
+    )
     torch.testing.assert_close(ours, whole)
     inputs = [a, b, *judge.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), inputs) for y in (ours, whole)))
+
+
+@pytest.mark.parametrize("most", [2**21, 1])
+def test_blocks_of_rows_have_second_derivatives(most, monkeypatch):
+    monkeypatch.setattr(_blocks, "_MOST_DIFFERENCES", most)
+    judge = SoftmaxMatcher(1, signals=3).judge.double()
+    inputs = [torch.randn(2, n, 3).double().requires_grad_() for n in (3, 4)]
+    assert torch.autograd.gradgradcheck(lambda a, b: _blocks.in_blocks(judge, a, b), inputs)
+
+
+@each_kind
+def test_signals_are_fresh_in_training_and_fixed_in_evaluation(build):
+    model, batch = build(), batch_pairs(point_cloud_pairs(2, points=6))
+    assert not torch.equal(model(batch), model(batch))
+    state = torch.get_rng_state()
+    assert torch.equal(model.eval()(batch), model(batch))
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_consensus_is_learned_and_helps():
@@ -204,9 +225,9 @@ def edge(**changes):
 @pytest.mark.parametrize(
     ("pair", "message"),
     [
-        (Pair(edge(), edge(edge_index=torch.tensor([[0], [2]]))), r"\(0 -> 2\) in the target"),
-        (Pair(edge(edge_weight=torch.tensor([-2.0])), edge()), "edge 0 .* negative"),
-        (Pair(edge(edge_attr=torch.tensor([[math.nan]])), edge()), "edge 0 .* not finite"),
+        (Pair(edge(), edge(edge_index=torch.tensor([[0], [2]]))), r"target .* \(0 -> 2\)"),
+        (Pair(edge(edge_weight=torch.tensor([-2.0])), edge()), "edge 0 .* weight -2"),
+        (Pair(edge(edge_attr=torch.tensor([[math.nan]])), edge()), "edge 0 .* weight nan"),
         (Pair(edge(x=torch.tensor([[0], [math.nan]])), edge()), "node 1 in the source"),
         (Pair(edge(x=None), edge()), "floating-point x"),
         (Pair(edge(x=torch.ones(2, 3)), edge()), "same number of node features"),
@@ -225,7 +246,8 @@ def test_misuse_is_named():
     for call, message in [
         (lambda: SoftmaxMatcher(1, 9)(batch), "9 edge types"),
         (lambda: SoftmaxMatcher(1, rounds=0)(batch, rounds=2), "has not learned"),
-        (lambda: fit_matcher(SoftmaxMatcher(1), [batch], batch), "known truth"),
+        (lambda: fit_matcher(SoftmaxMatcher(1), [batch], batch.to("cpu")), "known truth"),
+        (lambda: fit_matcher(SoftmaxMatcher(1), [batch], batch), "also in train"),
         (lambda: hits_at_1(torch.ones(1, 2, 2), batch.truth), "no source node"),
         (lambda: point_cloud_pairs(1, noise=-1), "noise"),
         (lambda: point_cloud_graph(torch.ones(4, 3)), "shape"),

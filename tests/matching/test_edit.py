@@ -10,12 +10,12 @@ from gdlbook.matching import (
     best_assignment,
     cost_matrix,
     count_features,
-    edit,
     edit_distance,
     edit_distance_matrix,
     hungarian_bounds,
     local_costs,
 )
+from gdlbook.matching.edit import exact
 from tests.helpers import no_stray_tensors
 from tests.matching.labelled_graphs import labelled, renumbered
 
@@ -46,7 +46,7 @@ def test_both_solvers_agree(n1, n2, seed, directed):
     g1, g2 = (labelled(n, seed + n, directed=directed, loops=True) for n in (n1, n2))
     distance = edit_distance(g1, g2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(edit, "_MAX_ENUMERATED", 0)
+        patch.setattr(exact, "_MAX_ENUMERATED", 0)
         assert edit_distance(g1, g2) == distance
 
 

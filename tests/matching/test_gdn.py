@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from gdlbook import datasets, matching
 from gdlbook.matching import GraphDistanceNetwork
+from gdlbook.matching.edit.training import sample_triplets
 from tests.helpers import no_stray_tensors
 from tests.matching.labelled_graphs import labelled, renumbered
 
@@ -33,7 +34,7 @@ def plain_embeddings(model, graph):
 @pytest.mark.parametrize("directed", [False, True])
 def test_equals_the_formula(norm, matrix, directed):
     graphs = [labelled(n, n, directed=directed) for n in (6, 4)]
-    model = GraphDistanceNetwork(graphs, norm=norm, matrix=matrix, steps=None, width=4).double()
+    model = GraphDistanceNetwork(graphs, norm=norm, matrix=matrix, steps=None, hidden=4).double()
     model.alpha.data.normal_()
 
     def nu(v):
@@ -52,7 +53,7 @@ def test_equals_the_formula(norm, matrix, directed):
 @MATRICES
 def test_ignores_node_order_and_batch(norm, matrix, device):
     graphs = [labelled(n, k) for k, n in enumerate((5, 5, 3, 40, 0))]
-    model = GraphDistanceNetwork(graphs, norm=norm, matrix=matrix, width=8).to(device)
+    model = GraphDistanceNetwork(graphs, norm=norm, matrix=matrix, hidden=8).to(device)
     with no_stray_tensors():
         together, alone = model.distance_matrix(graphs), model.distance_matrix(graphs[:3])
     assert together.isfinite().all()
@@ -84,9 +85,9 @@ def test_learns_edit_distances(device):
     train, val = (graphs[:60], distances[:60, :60]), (graphs[60:80], distances[60:80, 60:80])
     model = GraphDistanceNetwork(graphs).to(device)
     with no_stray_tensors():
-        history = matching.fit_distances(model, train, val, epochs=4)
+        fit = matching.fit_distances(model, train, val, epochs=4)
         error = matching.pair_rmse(model.distance_matrix(val[0]), val[1])
-    assert error == pytest.approx(history.best_score)
+    assert error == pytest.approx(fit.history.best_score)
     assert error < 0.5 * val[1][tuple(matching.all_pairs(20))].std()
 
 
@@ -97,11 +98,11 @@ def test_learns_which_differences_matter(loss, device):
     groups = torch.arange(16) // 8
     for graph, group in zip(graphs, groups.tolist(), strict=True):
         graph.nodes[0]["label"] = group
-    model = GraphDistanceNetwork(graphs, norm="l2", width=8).to(device)
+    model = GraphDistanceNetwork(graphs, norm="l2", hidden=8).to(device)
     before = matching.similarity_scores(model.distance_matrix(graphs), groups)["pair AUC"]
     with no_stray_tensors():
-        split = graphs, groups
-        matching.fit_similarity(model, split, split, loss=loss, epochs=40, lr=0.08)
+        train, val = (graphs, groups), ([graph.copy() for graph in graphs], groups)
+        matching.fit_similarity(model, train, val, loss=loss, epochs=40, lr=0.08)
         after = matching.similarity_scores(model.distance_matrix(graphs), groups)["pair AUC"]
     assert before < 80
     assert after > 95
@@ -109,7 +110,7 @@ def test_learns_which_differences_matter(loss, device):
 
 def test_triplets_cover_exactly_the_valid_choices():
     groups = [3, 1, 3, 9, 1, 3]
-    drawn = set(map(tuple, matching.sample_triplets(torch.tensor(groups), repeats=200).T.tolist()))
+    drawn = set(map(tuple, sample_triplets(torch.tensor(groups), repeats=200).T.tolist()))
     assert drawn == {
         (a, p, n)
         for a, p, n in torch.cartesian_prod(*[torch.arange(6)] * 3).tolist()
@@ -153,9 +154,10 @@ def test_bad_input():
         (lambda: model(model.pack(graphs), torch.tensor([0, 1])), "pairs must have shape"),
         (lambda: matching.fit_distances(model, (graphs, torch.ones(3, 3)), good), "train needs"),
         (lambda: matching.fit_distances(model, good, (graphs, good[1] / 0)), "val distances"),
+        (lambda: matching.fit_distances(model, good, good), "graph 0 of val is also in train"),
         (lambda: matching.fit_similarity(model, good, good), "train has 2 graphs"),
-        (lambda: matching.sample_triplets(torch.tensor([0, 0])), "two groups"),
-        (lambda: matching.sample_triplets(torch.tensor([0, 1])), "two groups"),
+        (lambda: sample_triplets(torch.tensor([0, 0])), "two groups"),
+        (lambda: sample_triplets(torch.tensor([0, 1])), "two groups"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from torch.testing import assert_close
 
 from gdlbook.matching import ConvergenceWarning, sinkhorn, sinkhorn_value
+from gdlbook.matching.transport import variants
 from tests.helpers import no_stray_tensors
 
 pytestmark = pytest.mark.filterwarnings("error::gdlbook.matching.ConvergenceWarning")
@@ -67,7 +68,7 @@ def test_padding_changes_nothing(steps, filler, device):
             assert not padding.any()
 
 
-def test_a_batch_that_is_solved_in_several_groups():
+def test_a_batch_of_many_sizes_along_two_axes():
     cost, sizes = random_costs(2, 200, 30, 30), torch.randint(31, (2, 200))
     plan = sinkhorn(cost, sizes=sizes)
     assert_close(plan.sum(-1), (torch.arange(30) < sizes[..., None]).double(), atol=1e-6, rtol=0)
@@ -102,7 +103,38 @@ def test_gradient_of_the_plan(steps, log):
 
     cost = random_costs(2, 4, 4).requires_grad_()
     assert torch.autograd.gradcheck(plan, cost, fast_mode=True)
-    assert steps is None or torch.autograd.gradgradcheck(plan, cost, fast_mode=True)
+    expected = torch.autograd.grad(plan(cost).sin().sum(), cost)[0]
+    assert_close(torch.func.grad(lambda c: plan(c).sin().sum())(cost), expected)
+    if steps:
+        assert torch.autograd.gradgradcheck(plan, cost, fast_mode=True)
+    else:
+        with pytest.raises(RuntimeError, match="only a first derivative"):
+            torch.autograd.functional.hessian(lambda c: plan(c).sum(), cost)
+
+
+@MODES
+def test_the_value_refuses_a_second_derivative(steps):
+    with pytest.raises(RuntimeError, match="only a first derivative"):
+        torch.autograd.functional.hessian(
+            lambda c: sinkhorn_value(c, steps=steps), random_costs(3, 3)
+        )
+
+
+def test_the_variants_agree():
+    logits = random_costs(6, 7, 7) * -torch.linspace(1, 12, 6)[:, None, None] * 4
+    expected = variants.sinkhorn_knopp(variants.sinkhorn_log(logits, 1), 99)
+    assert_close(variants.sinkhorn_log(logits, 100), expected)
+    expected = variants.sinkhorn_knopp(expected, 20_000).exp()
+    for solve in variants.sinkhorn_newton, variants.sinkhorn_annealed:
+        assert_close(solve(logits, 1e-10, 2000).exp(), expected, atol=1e-4, rtol=0)
+
+
+@MODES
+def test_autocast_does_not_reach_the_iteration(steps):
+    cost = random_costs(9, 9).float()
+    with torch.autocast("cpu", torch.bfloat16):
+        plan = sinkhorn(cost, steps=steps)
+    assert_close(plan, sinkhorn(cost, steps=steps))
 
 
 @MODES
@@ -139,7 +171,7 @@ def test_says_when_it_has_not_converged():
 
 
 def test_a_layer_refuses_bad_sizes_too():
-    with pytest.raises(RuntimeError, match="between 0 and 2"):
+    with pytest.raises(ValueError, match="between 0 and 2, got 3"):
         sinkhorn(torch.ones(1, 2, 2), sizes=torch.tensor([3]), steps=2)
     with pytest.raises(ValueError, match="between 0 and 2, got -1"):
         sinkhorn(torch.ones(1, 2, 2), sizes=[-1], steps=2)
@@ -169,6 +201,7 @@ def test_integer_costs():
         (torch.ones(1, 2, 2), {"sizes": [3]}, "between 0 and 2, got 3"),
         (torch.ones(2, 2, 2), {"sizes": [1]}, "one integer per problem"),
         (torch.tensor([[0, math.nan], [0, 0]]), {}, "NaN or -inf in row 0, column 1"),
+        (torch.full((2, 2), 1e300, dtype=torch.float64), {"reg": 1e-10}, "overflows"),
         (torch.tensor([[0, 0], [math.inf, math.inf]]), {}, "row 1 of problem 0 .* pass sizes"),
     ],
 )

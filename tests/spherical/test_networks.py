@@ -18,7 +18,7 @@ from gdlbook.spherical import (
     SphericalCNN,
     Standardise,
     harmonics,
-    project,
+    paint,
     random_rotations,
     rotate,
     rotation,
@@ -42,7 +42,7 @@ def with_bias(layer):
 
 
 def small(**options):
-    return SphericalCNN(4, channels=(4, 8), bandwidths=(4, 3), classes=2, **options)
+    return SphericalCNN(4, hidden=(4, 8), bandwidths=(4, 3), classes=2, **options)
 
 
 def test_correlation_on_the_sphere_equals_quadrature():
@@ -113,7 +113,7 @@ def test_training_learns_a_rotated_task_without_reading_test_labels():
     data, logits = Data(x=x, y=y, **masks), []
     for version in data, scramble_test_labels(data):
         with seeded(0):
-            logits.append(fit_signals(small(), version, epochs=6, batch_size=8, lr=0.03)[0])
+            logits.append(fit_signals(small(), version, epochs=6, batch_size=8, lr=0.03).prediction)
     assert torch.equal(*logits)
     assert torch.equal(logits[0].argmax(1), y)
 
@@ -122,19 +122,19 @@ def test_projection_reads_the_image_upright():
     image = torch.tensor([[[1.0, 2], [3, 4]]])
     # The pixel centres lie at (±1/2, ±1/2) on the plane.
     points = torch.tensor([[-2.0, 2, 1], [2, 2, 1], [-2, -2, 1], [2, -2, 1], [0, 0, -3]]) / 3
-    assert_close(project(image, points, size=1), torch.tensor([[1.0, 2, 3, 4, 0]]))
+    assert_close(paint(image, points, size=1), torch.tensor([[1.0, 2, 3, 4, 0]]))
 
 
 def test_a_quarter_turn_of_the_sphere_turns_the_image():
     images, points = torch.rand(2, 5, 5).double(), Sphere(5).points
     turns = rotation(torch.tensor([math.pi / 2, 0], dtype=torch.float64), 0, 0)
-    expected = project(torch.stack([images[0].rot90(), images[1]]), points)
-    assert_close(project(images, points, turns), expected)
+    expected = paint(torch.stack([images[0].rot90(), images[1]]), points)
+    assert_close(paint(images, points, turns), expected)
 
 
 def test_painting_stretches_in_training_only():
     sphere, x = Sphere(4), torch.rand(3, 25)
-    painted, plain = Painted(nn.Identity(), sphere), project(x.view(3, 5, 5), sphere.points)
+    painted, plain = Painted(nn.Identity(), sphere), paint(x.view(3, 5, 5), sphere.points)
     assert not torch.allclose(painted(x), plain)
     assert_close(painted.eval()(x), plain)
     assert not torch.allclose(Painted(nn.Identity(), sphere, rotate=True).eval()(x), plain)
@@ -155,12 +155,12 @@ def test_models_stay_on_their_device(make, device):
         (lambda: small()(torch.ones(2, 31)), r"Sphere\(4\)"),
         (lambda: small(in_channels=3)(torch.ones(2, 32)), r"\(batch, 32, 3\)"),
         (lambda: small(grids=(4,)), "one grid per layer"),
-        (lambda: SphericalCNN(8, channels=(4,)), "one bandwidth per layer"),
+        (lambda: SphericalCNN(8, hidden=(4,)), "one bandwidth per layer"),
         (lambda: SphericalCNN(4), "too coarse"),
         (lambda: SphereCorrelation(1, 2, bandwidth=3)(torch.ones(4, 1, 1)), r"\(9, batch, 1\)"),
-        (lambda: project(torch.ones(1, 2, 3), torch.eye(3)), "side, side"),
-        (lambda: project(torch.ones(1, 2, 2), 2 * torch.eye(3)), "unit vectors"),
-        (lambda: project(torch.ones(3, 2, 2), torch.eye(3), random_rotations(2)), "each of the 3"),
+        (lambda: paint(torch.ones(1, 2, 3), torch.eye(3)), "side, side"),
+        (lambda: paint(torch.ones(1, 2, 2), 2 * torch.eye(3)), "unit vectors"),
+        (lambda: paint(torch.ones(3, 2, 2), torch.eye(3), random_rotations(2)), "each of the 3"),
         (lambda: Painted(nn.Identity(), Sphere(2))(torch.ones(1, 8)), "square images"),
         (lambda: Painted(nn.Identity(), Sphere(2), stretch=1), "stretch"),
     ],

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from gdlbook.spherical import (
     RotationGroup,
     Sphere,
-    blocks,
+    degree_blocks,
     harmonics,
     random_rotations,
     rotate,
@@ -112,8 +112,8 @@ def test_transforms_keep_dtype_and_device(device):
         (lambda: wigner(-torch.eye(3), 2), "reflection"),
         (lambda: wigner(2 * torch.eye(3), 2), "orthogonal"),
         (lambda: wigner(torch.eye(3) * math.nan, 2), "orthogonal"),
-        (lambda: blocks(torch.ones(9), domain="rotations"), "whole degrees"),
-        (lambda: blocks(torch.ones(9), domain="torus"), "domain"),
+        (lambda: degree_blocks(torch.ones(9), domain="rotations"), "whole degrees"),
+        (lambda: degree_blocks(torch.ones(9), domain="torus"), "domain"),
         (lambda: rotate(torch.ones(9), random_rotations(2), domain="sphere"), "one 3 × 3"),
     ],
 )

@@ -1,6 +1,6 @@
 """Harmonic analysis on the sphere and on rotations, and spherical CNNs."""
 
-from gdlbook.spherical.group import RotationGroup, blocks, rotate, wigner
+from gdlbook.spherical.group import RotationGroup, degree_blocks, rotate, wigner
 from gdlbook.spherical.layers import (
     GridActivation,
     RotationCorrelation,
@@ -8,7 +8,7 @@ from gdlbook.spherical.layers import (
     Standardise,
 )
 from gdlbook.spherical.networks import PlanarCNN, SphericalCNN
-from gdlbook.spherical.projection import Painted, project
+from gdlbook.spherical.projection import Painted, paint
 from gdlbook.spherical.rotations import random_rotations, rotation
 from gdlbook.spherical.sphere import Sphere, harmonics
 
@@ -22,9 +22,9 @@ __all__ = [
     "SphereCorrelation",
     "SphericalCNN",
     "Standardise",
-    "blocks",
+    "degree_blocks",
     "harmonics",
-    "project",
+    "paint",
     "random_rotations",
     "rotate",
     "rotation",

@@ -1,11 +1,9 @@
 """Wigner matrices, and the Fourier transform on the group of rotations."""
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 
-from gdlbook._cache import reusable
+from gdlbook._cache import remember
 from gdlbook._checks import check_size
 from gdlbook.sparse import SparseMatrix
 from gdlbook.spherical.rotations import check_rotations, rotation
@@ -44,14 +42,14 @@ def _check_limit(bandwidth: int) -> None:
     check_size("the bandwidth", bandwidth, MAX_BANDWIDTH, unit="degrees", instead=FINER)
 
 
-def blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
+def degree_blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
     """Split the first axis of a spectrum into a view per degree.
 
     On the ``"sphere"``, degree ``l`` is ``(2l + 1, ...)``. On ``"rotations"`` it is the matrix
     ``(2l + 1, 2l + 1, ...)``, stored row by row.
 
-    >>> [tuple(block.shape) for block in blocks(torch.zeros(10, 7), domain="rotations")]
-    [(1, 1, 7), (3, 3, 7)]
+    >>> [block.tolist() for block in degree_blocks(torch.arange(10.), domain="rotations")]
+    [[[0.0]], [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]]
     """
     if domain not in ("sphere", "rotations"):
         raise ValueError(f"domain must be 'sphere' or 'rotations', got {domain!r}")
@@ -69,8 +67,8 @@ def blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
 def rotate(coefficients: Tensor, matrix: Tensor, *, domain: str) -> Tensor:
     r"""Return the spectrum of :math:`f(R^{-1} \cdot)`: each block is multiplied by :math:`D^l(R)`.
 
-    ``matrix`` is one rotation, and ``domain`` is as in :func:`blocks`. No grid is involved, so
-    the result is exact.
+    ``matrix`` is one rotation, and ``domain`` is as in :func:`degree_blocks`. No grid is
+    involved, so the result is exact.
 
     >>> north = torch.tensor([0.0, 0, 1, 0])  # degree 1 is ordered (y, z, x)
     >>> rotate(north, rotation(0, torch.pi / 2, 0), domain="sphere").round().abs()
@@ -78,7 +76,7 @@ def rotate(coefficients: Tensor, matrix: Tensor, *, domain: str) -> Tensor:
     """
     if matrix.shape != (3, 3):
         raise ValueError(f"expected one 3 × 3 rotation, got shape {tuple(matrix.shape)}")
-    parts = blocks(coefficients, domain=domain)
+    parts = degree_blocks(coefficients, domain=domain)
     turned = [
         torch.tensordot(d.to(coefficients), part, 1)
         for d, part in zip(wigner(matrix.double(), len(parts)), parts, strict=True)
@@ -118,15 +116,14 @@ class RotationGroup(Transform):
         self.size = sum((2 * degree + 1) ** 2 for degree in range(self.bandwidth))
         self._sphere = Sphere(resolution)
 
-    @cached_property
-    @reusable()
+    @property
     def rotations(self) -> Tensor:
         """The grid, ``(4 * resolution**3, 3, 3)``, in float64 on the CPU."""
         beta, alpha = self._sphere.beta, self._sphere.alpha
-        return rotation(alpha[:, None], beta[:, None, None], alpha).flatten(0, 2)
+        angles = alpha[:, None], beta[:, None, None], alpha
+        return remember(self, "rotations", lambda: rotation(*angles).flatten(0, 2))
 
-    @cached_property
-    @reusable()
+    @property
     def weights(self) -> Tensor:
         """Each rotation's weight in an integral. They sum to 1."""
         spins = 2 * self.resolution

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from gdlbook.spherical.group import RotationGroup, blocks
+from gdlbook.spherical.group import RotationGroup, degree_blocks
 from gdlbook.spherical.sphere import check_bandwidth
 
 
@@ -29,8 +29,12 @@ class SphereCorrelation(nn.Module):
     is :math:`\hat\psi`, of shape ``(bandwidth**2, in_channels, out_channels)``. At bandwidth
     :math:`B`, an example costs :math:`O(B^3)` operations for each pair of channels.
 
-    >>> SphereCorrelation(1, 8, bandwidth=3)(torch.randn(9, 5, 1)).shape
-    torch.Size([35, 5, 8])
+    >>> layer = SphereCorrelation(1, 1, bandwidth=2).requires_grad_(False)
+    >>> layer.weight[:, 0, 0] = torch.tensor([0., 1, 2, 3])
+    >>> layer(torch.tensor([0., 1, 10, 100]).view(4, 1, 1))[1:].view(3, 3)  # the block of degree 1
+    tensor([[  1.,   2.,   3.],
+            [ 10.,  20.,  30.],
+            [100., 200., 300.]])
     """
 
     def __init__(self, in_channels: int, out_channels: int, *, bandwidth: int):
@@ -39,17 +43,15 @@ class SphereCorrelation(nn.Module):
         shape = bandwidth**2, in_channels, out_channels
         self.weight = nn.Parameter(torch.randn(shape) / math.sqrt(in_channels))
         self.bias = nn.Parameter(torch.zeros(out_channels))
-        # Each entry of a block pairs a coefficient of the signal with one of the filter.
-        degrees = torch.arange(bandwidth**2).split(list(range(1, 2 * bandwidth, 2)))
-        pairs = torch.cat([torch.cartesian_prod(own, own) for own in degrees])
-        self.pairs: Tensor
-        self.register_buffer("pairs", pairs.T.contiguous(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         _check_input(x, self.weight)
-        out = x.index_select(0, self.pairs[0]) @ self.weight.index_select(0, self.pairs[1])
-        # The bias is a constant function, which has degree 0: the first row.
-        return out.index_add_(0, self.pairs[0, :1], self.bias.expand_as(out[:1]))
+        signal, filters = (degree_blocks(t, domain="sphere") for t in (x, self.weight))
+        out = [
+            torch.einsum("mbi,nio->mnbo", f, psi).flatten(0, 1)
+            for f, psi in zip(signal, filters, strict=True)
+        ]
+        return torch.cat([out[0] + self.bias, *out[1:]])  # degree 0 is the constant function
 
 
 class RotationCorrelation(nn.Module):
@@ -60,8 +62,11 @@ class RotationCorrelation(nn.Module):
     of shape ``(coefficients, in_channels, out_channels)``. At bandwidth :math:`B`, an example
     costs :math:`O(B^4)` operations for each pair of channels.
 
-    >>> RotationCorrelation(8, 4, bandwidth=3)(torch.randn(35, 5, 8)).shape
-    torch.Size([35, 5, 4])
+    >>> from gdlbook.spherical import rotate, rotation
+    >>> layer, g = RotationCorrelation(2, 4, bandwidth=3), torch.randn(35, 5, 2)
+    >>> turn = lambda x: rotate(x, rotation(1, 2, 3), domain="rotations")
+    >>> torch.allclose(layer(turn(g)), turn(layer(g)), atol=1e-4)  # it is equivariant
+    True
     """
 
     def __init__(self, in_channels: int, out_channels: int, *, bandwidth: int):
@@ -72,7 +77,7 @@ class RotationCorrelation(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         _check_input(x, self.weight)
-        signal, filters = (blocks(t, domain="rotations") for t in (x, self.weight))
+        signal, filters = (degree_blocks(t, domain="rotations") for t in (x, self.weight))
         out = [
             torch.einsum("mkbi,nkio->mnbo", g / len(g), psi).flatten(0, 1)
             for g, psi in zip(signal, filters, strict=True)
@@ -88,8 +93,9 @@ class GridActivation(nn.Module):
     aliases. A ``resolution`` above the default, the larger bandwidth, reduces that error.
     A signal costs :math:`O(B^4)` operations at resolution :math:`B`.
 
-    >>> GridActivation(3, 1)(torch.randn(35, 5, 8)).shape
-    torch.Size([1, 5, 8])
+    >>> entry = torch.eye(10)[5]  # one entry of the Wigner matrix of degree 1
+    >>> GridActivation(2, 1, function=torch.square)(entry)  # its mean square
+    tensor([0.3333])
     """
 
     def __init__(

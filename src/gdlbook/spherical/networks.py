@@ -37,7 +37,7 @@ class SphericalCNN(nn.Module):
 
     Parameters
     ----------
-    channels, bandwidths
+    hidden, bandwidths
         Each correlation's number of filters, and the number of degrees that it keeps.
     grids
         The resolution of each ReLU's grid; time grows as its cube. The default is the coarsest
@@ -47,8 +47,10 @@ class SphericalCNN(nn.Module):
     Examples
     --------
     >>> import torch
-    >>> SphericalCNN(12)(torch.rand(5, 288)).shape
-    torch.Size([5, 10])
+    >>> model, maps = SphericalCNN(4, hidden=(4, 8), bandwidths=(4, 2)).eval(), torch.rand(5, 4, 8)
+    >>> half_turn = maps.roll(4, dims=2)  # about the polar axis
+    >>> torch.allclose(model(maps.flatten(1)), model(half_turn.flatten(1)), atol=1e-4)
+    True
     """
 
     def __init__(
@@ -56,22 +58,22 @@ class SphericalCNN(nn.Module):
         resolution: int,
         *,
         in_channels: int = 1,
-        channels: Sequence[int] = (16, 48),
+        hidden: Sequence[int] = (16, 48),
         bandwidths: Sequence[int] = (8, 4),
         grids: Sequence[int] | None = None,
         classes: int = 10,
     ):
         super().__init__()
-        if not channels or len(channels) != len(bandwidths):
-            raise ValueError(f"give one bandwidth per layer, got {channels=} and {bandwidths=}")
+        if not hidden or len(hidden) != len(bandwidths):
+            raise ValueError(f"give one bandwidth per layer, got {hidden=} and {bandwidths=}")
         if grids is None:
             grids = [*map(max, pairwise(bandwidths)), math.ceil(1.5 * bandwidths[-1])]
-        if len(grids) != len(channels):
-            raise ValueError(f"give one grid per layer, got {channels=} and {grids=}")
+        if len(grids) != len(hidden):
+            raise ValueError(f"give one grid per layer, got {hidden=} and {grids=}")
         self.sphere, self.in_channels = Sphere(resolution, bandwidth=bandwidths[0]), in_channels
         self.layers = nn.Sequential()
         stages = zip(
-            pairwise((in_channels, *channels)), pairwise((*bandwidths, 1)), grids, strict=True
+            pairwise((in_channels, *hidden)), pairwise((*bandwidths, 1)), grids, strict=True
         )
         for (before, after), (bandwidth, kept), grid in stages:
             correlation = RotationCorrelation if self.layers else SphereCorrelation
@@ -79,8 +81,8 @@ class SphericalCNN(nn.Module):
             self.layers.append(correlation(before, after, bandwidth=bandwidth))
             self.layers.append(GridActivation(bandwidth, kept, resolution=grid))
         # Integrals differ little between inputs, so training is slow unless they are rescaled.
-        self.norm = nn.BatchNorm1d(channels[-1])
-        self.head = nn.Linear(channels[-1], classes)
+        self.norm = nn.BatchNorm1d(hidden[-1])
+        self.head = nn.Linear(hidden[-1], classes)
 
     def forward(self, x: Tensor) -> Tensor:
         x = _with_channels(x, self.sphere.resolution, self.in_channels)
@@ -100,8 +102,10 @@ class PlanarCNN(nn.Module):
     of Cohen et al., but padded to suit a smaller map. Input is as for :class:`SphericalCNN`.
 
     >>> import torch
-    >>> PlanarCNN(12)(torch.rand(5, 288)).shape
-    torch.Size([5, 10])
+    >>> model, maps = PlanarCNN(4), torch.rand(5, 4, 8)
+    >>> half_turn = maps.roll(4, dims=2)  # about the polar axis
+    >>> torch.allclose(model(maps.flatten(1)), model(half_turn.flatten(1)), atol=1e-4)
+    False
     """
 
     def __init__(self, resolution: int, *, in_channels: int = 1, classes: int = 10):

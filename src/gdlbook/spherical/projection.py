@@ -12,7 +12,7 @@ from gdlbook.spherical.sphere import Sphere
 SIZE = 1.4  # an MNIST digit then fills about a hemisphere
 
 
-def project(
+def paint(
     images: Tensor, points: Tensor, rotations: Tensor | None = None, *, size: float = SIZE
 ) -> Tensor:
     """Project ``(n, side, side)`` images stereographically; return ``(n, points)`` values.
@@ -24,7 +24,7 @@ def project(
     proportional to the number of values returned.
 
     >>> poles = torch.tensor([[0.0, 0, 1], [0, 0, -1]])
-    >>> project(torch.ones(1, 4, 4), poles)
+    >>> paint(torch.ones(1, 4, 4), poles)
     tensor([[1., 0.]])
     """
     if images.dim() != 3 or images.shape[1] != images.shape[2]:
@@ -41,10 +41,10 @@ def project(
                 f"give one rotation, or one for each of the {len(images)} images; "
                 f"got shape {tuple(rotations.shape)}"
             )
-    return _paint(images, points, rotations, size)
+    return _stereographic(images, points, rotations, size)
 
 
-def _paint(images: Tensor, points: Tensor, rotations: Tensor | None, size: float) -> Tensor:
+def _stereographic(images: Tensor, points: Tensor, rotations: Tensor | None, size: float) -> Tensor:
     points = points.to(images).T
     if rotations is not None:
         points = rotations.to(images).mT @ points  # where each point was before the turn
@@ -76,8 +76,9 @@ class Painted(nn.Module):
 
     Examples
     --------
-    >>> Painted(nn.Identity(), Sphere(4))(torch.rand(5, 784)).shape
-    torch.Size([5, 32])
+    >>> white = torch.ones(1, 784)
+    >>> Painted(nn.Identity(), Sphere(4)).eval()(white).view(4, 8)[:, 0].round()  # north to south
+    tensor([1., 1., 0., 0.])
     """
 
     def __init__(
@@ -99,4 +100,4 @@ class Painted(nn.Module):
             grid = F.affine_grid(F.pad(matrix, (0, 1)), list(images.shape), align_corners=False)
             images = F.grid_sample(images, grid, align_corners=False)
         rotations = random_rotations(len(x)) if self.rotate else None
-        return self.model(_paint(images[:, 0], self.sphere.points, rotations, SIZE))
+        return self.model(_stereographic(images[:, 0], self.sphere.points, rotations, SIZE))

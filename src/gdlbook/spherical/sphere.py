@@ -1,14 +1,13 @@
 """Real spherical harmonics, and the Fourier transform on the sphere."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from scipy.special import roots_legendre
 from torch import Tensor
 
-from gdlbook._cache import reusable
+from gdlbook._cache import remember
 from gdlbook._checks import check_size
 from gdlbook.sparse import SparseMatrix
 
@@ -87,7 +86,6 @@ class Transform:
         self.resolution = resolution
         self.bandwidth = resolution if bandwidth is None else bandwidth
         check_bandwidth(self.bandwidth, resolution)
-        self._copies: dict[tuple[torch.dtype, torch.device], Tables] = {}
 
     def _factorise(self) -> Tables:
         raise NotImplementedError
@@ -99,13 +97,13 @@ class Transform:
         return torch.where(order < 0, phase.sin(), phase.cos())
 
     def _tables(self, like: Tensor) -> Tables:
-        key = like.dtype, like.device
-        if key not in self._copies:
-            with reusable(), torch.device("cpu"):
+        def build() -> Tables:
+            with torch.device("cpu"):
                 waves, *matrices = self._factorise()
-                moved = [matrix.to(like.dtype).to(like.device) for matrix in matrices]
-                self._copies[key] = Tables(waves.to(like), *moved)
-        return self._copies[key]
+            moved = [matrix.to(like.dtype).to(like.device) for matrix in matrices]
+            return Tables(waves.to(like), *moved)
+
+        return remember(self, (like.dtype, like.device), build)
 
 
 class Sphere(Transform):
@@ -144,11 +142,10 @@ class Sphere(Transform):
         )
         self.weights = weights.repeat_interleave(2 * resolution) / (4 * resolution)
 
-    @cached_property
-    @reusable()
+    @property
     def basis(self) -> Tensor:
         """The harmonics at the grid's points, ``(points, bandwidth**2)``."""
-        return harmonics(self.points, self.bandwidth)
+        return remember(self, "basis", lambda: harmonics(self.points, self.bandwidth))
 
     def analyse(self, values: Tensor) -> Tensor:
         r"""Return :math:`\hat f = \int f\,Y`: ``(points, ...)`` to ``(bandwidth**2, ...)``."""

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook.matching.pairs import Pair, check_nodes
+from gdlbook.matching.nodes.pairs import Pair, check_dense
 
 
 def point_cloud_graph(pos: Tensor, *, k: int = 8, reach: float = 0.6) -> Data:
@@ -27,7 +27,7 @@ def point_cloud_graph(pos: Tensor, *, k: int = 8, reach: float = 0.6) -> Data:
         raise ValueError("pos must be finite")
     if k < 1 or not reach > 0:
         raise ValueError(f"k and reach must be positive, got {k} and {reach}")
-    check_nodes(len(pos))
+    check_dense(len(pos))
     k = min(k, len(pos) - 1)
     distance = torch.cdist(pos, pos, compute_mode="donot_use_mm_for_euclid_dist")
     senders = distance.fill_diagonal_(torch.inf).topk(k, largest=False).indices.flatten()
@@ -67,7 +67,7 @@ def point_cloud_pairs(
             raise ValueError(f"{name} must be non-negative, with low <= high; got {low} and {high}")
     if not 0 <= missing < points:
         raise ValueError(f"need 0 <= missing < points, got missing={missing} and points={points}")
-    check_nodes(points + int(extras[1]))
+    check_dense(points + int(extras[1]))
     rng, pairs = np.random.default_rng(seed), []
     for _ in range(count):
         pos = rng.uniform(-1, 1, (points, 2))
@@ -76,7 +76,7 @@ def point_cloud_pairs(
         order = rng.permutation(len(copy) + len(clutter))
         truth = np.concatenate([np.full(missing, -1), order.argsort()[: len(copy)]])
         source, target = (
-            point_cloud_graph(torch.from_numpy(cloud).float())
+            point_cloud_graph(torch.from_numpy(cloud).to(torch.get_default_dtype()))
             for cloud in (pos, np.concatenate([copy, clutter])[order])
         )
         pairs.append(Pair(source, target, torch.from_numpy(truth)))

@@ -2,18 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import cast
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook.matching.bipartite import cost_matrix
-from gdlbook.matching.differences import DifferenceMLP
-from gdlbook.matching.pairs import PairBatch
-from gdlbook.matching.scaling import exp
-from gdlbook.matching.transport import sinkhorn
+from gdlbook._checks import check_counts
+from gdlbook.matching.edit.bipartite import cost_matrix
+from gdlbook.matching.nodes._blocks import in_blocks
+from gdlbook.matching.nodes.pairs import PairBatch
+from gdlbook.matching.transport.assignment import sinkhorn
 from gdlbook.sparse import SparseMatrix
+from gdlbook.training import seeded
 
 
 class TypedGNN(nn.Module):
@@ -31,26 +32,39 @@ class TypedGNN(nn.Module):
         for own, received in zip(self.own, self.received, strict=True):
             # One product sums the neighbours of every type, and lays the sums side by side.
             sums = (adjacency @ h).view(len(h), -1)
-            h = torch.addmm(own(h), sums, cast(nn.Linear, received).weight.T).relu_()
+            h = (own(h) + received(sums)).relu()
             states.append(h)
-        return self.out(torch.cat(states, 1) if len(states) > 1 else h).view(*x.shape[:-1], -1)
+        return self.out(torch.cat(states, 1)).view(*x.shape[:-1], -1)
+
+
+class DifferenceMLP(nn.Module):
+    """A two-layer MLP of ``a[i] - b[j]``, for every ``i`` and ``j``."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden, self.out = nn.Linear(width, width), nn.Linear(width, 1)
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        # The first layer is linear, so it can act on the nodes instead of on their pairs.
+        a, b = self.hidden(a), F.linear(b, self.hidden.weight)
+        return self.out((a[:, :, None] - b[:, None]).relu_()).squeeze(-1)
 
 
 class Matcher(nn.Module):
     """What :class:`SoftmaxMatcher` and :class:`SinkhornMatcher` share.
 
-    ``model(batch)`` returns a list of :math:`\\log M`, each of shape ``(pairs, n1, n2)`` with
-    ``-inf`` on padding: the match by embeddings, and then the match after each round.
+    ``model(batch)`` returns :math:`\\log M` in shape ``(1 + rounds, pairs, n1, n2)``, with ``-inf``
+    on padding: the match by embeddings, and then the match after each round.
     ``model(batch, rounds=20)`` runs more or fewer rounds than in training, and ``history=False``
-    keeps only the last match. The signals are random in evaluation too, so seed torch for a
-    repeatable answer. A round takes :math:`O(n_1 n_2)` time and memory, in training too.
+    keeps only the last match. In evaluation mode every call draws the same random signals, so the
+    answer is repeatable. A round takes :math:`O(n_1 n_2)` time and memory, in training too.
 
     Parameters
     ----------
     in_channels, edge_types
         The widths of ``x`` and of ``edge_attr``. Point clouds have 1 and 9.
-    width, layers
-        Of the network that embeds the nodes.
+    hidden, layers
+        The width and depth of the network that embeds the nodes.
     rounds
         Rounds of consensus; 0 matches by embeddings alone.
     signals
@@ -58,7 +72,9 @@ class Matcher(nn.Module):
 
     Examples
     --------
-    >>> isinstance(SoftmaxMatcher(1, 9), Matcher)
+    >>> from gdlbook.matching import batch_pairs, point_cloud_pairs
+    >>> model, batch = SoftmaxMatcher(1, 9).eval(), batch_pairs(point_cloud_pairs(2, points=5))
+    >>> torch.equal(model(batch, rounds=1), model(batch)[:2])  # later rounds only add matches
     True
     """
 
@@ -67,26 +83,27 @@ class Matcher(nn.Module):
         in_channels: int,
         edge_types: int = 1,
         *,
-        width: int = 32,
+        hidden: int = 32,
         layers: int = 2,
         rounds: int = 3,
         signals: int = 16,
     ) -> None:
         super().__init__()
-        if min(in_channels, edge_types, width, layers, signals) < 1 or rounds < 0:
-            raise ValueError("widths, layers and signals must be at least 1, and rounds at least 0")
-        self.in_channels, self.edge_types, self.width = in_channels, edge_types, width
+        check_counts(1, in_channels=in_channels, edge_types=edge_types, signals=signals)
+        check_counts(1, hidden=hidden, layers=layers)
+        check_counts(0, rounds=rounds)
+        self.in_channels, self.edge_types, self.hidden = in_channels, edge_types, hidden
         self.rounds, self.signals = rounds, signals
-        self.embed = TypedGNN(in_channels, width, edge_types, layers)
+        self.embed = TypedGNN(in_channels, hidden, edge_types, layers)
         self.spread = TypedGNN(signals, signals, edge_types, 1)
         self.judge = DifferenceMLP(signals)
 
     def consensus(self, batch: PairBatch, log_match: Tensor) -> Tensor:
         """Send random signals through the match, spread them on both graphs, and compare."""
         sent = log_match.new_empty(*batch.sources.shape, self.signals).normal_()
-        arrived = exp(log_match).mT @ sent
+        arrived = log_match.exp().mT @ sent
         spread = self.spread(torch.cat([sent, arrived], dim=1), batch.adjacency)
-        return self.judge(*batch.split(spread))
+        return in_blocks(self.judge, *batch.split(spread))
 
     def matches(self, batch: PairBatch, rounds: int) -> Iterator[Tensor]:
         """Yield the logarithm of the match, before consensus and after each round."""
@@ -94,7 +111,7 @@ class Matcher(nn.Module):
 
     def forward(
         self, batch: PairBatch, *, rounds: int | None = None, history: bool = True
-    ) -> list[Tensor]:
+    ) -> Tensor:
         if not isinstance(batch, PairBatch):
             raise TypeError(f"expected the result of batch_pairs, got {type(batch).__name__}")
         widths = batch.x.shape[-1], batch.adjacency.shape[0] // batch.adjacency.shape[1]
@@ -104,11 +121,12 @@ class Matcher(nn.Module):
                 f"but the graphs have {widths[0]} and {widths[1]}"
             )
         rounds = self.rounds if rounds is None else rounds
-        if rounds < 0:
-            raise ValueError(f"rounds must be at least 0, got {rounds}")
+        check_counts(0, rounds=rounds)
         if rounds and not self.rounds:
             raise ValueError("a model built with rounds=0 has not learned consensus")
-        return list(deque(self.matches(batch, rounds), maxlen=None if history else 1))
+        with nullcontext() if self.training else seeded(0):
+            matches = deque(self.matches(batch, rounds), maxlen=None if history else 1)
+        return torch.stack(list(matches))
 
 
 class SoftmaxMatcher(Matcher):
@@ -120,9 +138,9 @@ class SoftmaxMatcher(Matcher):
     :math:`Z_{ij}`.
 
     >>> from gdlbook.matching import batch_pairs, point_cloud_pairs
-    >>> matches = SoftmaxMatcher(1, 9, rounds=2)(batch_pairs(point_cloud_pairs(4, outliers=5)))
-    >>> len(matches), matches[-1].shape
-    (3, torch.Size([4, 30, 35]))
+    >>> batch = batch_pairs(point_cloud_pairs(1, points=3, outliers=2))
+    >>> SoftmaxMatcher(1, 9)(batch)[-1].exp().sum(-1).detach().round(decimals=3)
+    tensor([[1., 1., 1.]])
     """
 
     def matches(self, batch: PairBatch, rounds: int) -> Iterator[Tensor]:
@@ -175,7 +193,7 @@ class SinkhornMatcher(Matcher):
     ) -> None:
         super().__init__(in_channels, edge_types, **options)
         self.reg, self.steps, self.accumulate = reg, steps, accumulate
-        self.alpha = nn.Parameter(torch.ones(self.width))
+        self.alpha = nn.Parameter(torch.ones(self.hidden))
         self.beta = nn.Parameter(torch.full((self.rounds,), 0.5))
         self.gamma = nn.Parameter(torch.ones(self.rounds))
 
@@ -186,27 +204,29 @@ class SinkhornMatcher(Matcher):
         source, target = batch.split(h)
         costs = first = cost_matrix(torch.cdist(source, target), *alone, kind="no-bp", sizes=counts)
         n1, n2, n = batch.sources.shape[1], batch.targets.shape[1], costs.shape[1]
-        # Masks, made once: the pairs of real nodes, and each pair of graphs' own square.
         real = F.pad(batch.sources[:, :, None] & batch.targets[:, None], (0, n - n2, 0, n - n1))
-        sizes = torch.maximum(*counts)[:, None, None]
-        inside = torch.arange(n, device=h.device) < sizes
-        square = inside & inside.mT
-        # Infinite costs let each row of padding match only its own column.
-        padding = h.new_full((n, n), torch.inf).fill_diagonal_(0)
+        sizes = torch.maximum(*counts)
         for done in range(rounds + 1):
             if not (done and self.accumulate):
-                # The floor serves graphs whose nodes all look the same, where every cost is 0.
-                total = costs.abs().where(square, 0).sum((1, 2), keepdim=True)
-                scaled = (costs / (total / sizes**2).clamp(min=1e-6)).where(square, padding)
-            log_match = sinkhorn(scaled.mT, self.reg, steps=self.steps, log=True).mT
+                scaled = costs / _mean_size(costs, sizes)
+            log_match = sinkhorn(scaled.mT, self.reg, sizes=sizes, steps=self.steps, log=True).mT
             log_match = log_match.where(real, -torch.inf)[:, :n1, :n2]
             yield log_match
             if done == rounds:
                 return
             verdict = F.pad(self.consensus(batch, log_match), (0, n - n2, 0, n - n1))
             if self.accumulate:
-                scaled = scaled.addcmul(verdict, real, value=self.reg)
+                scaled = scaled + self.reg * verdict * real
             else:
                 spare = costs * self.gamma[done] ** 2 if done < self.rounds else costs
-                blend = verdict.lerp(first, self.beta[min(done, self.rounds - 1)])
-                costs = blend.where(real, spare)
+                beta = self.beta[min(done, self.rounds - 1)]
+                costs = (beta * first + (1 - beta) * verdict).where(real, spare)
+
+
+def _mean_size(costs: Tensor, sizes: Tensor) -> Tensor:
+    """The mean absolute entry of each top-left ``size × size`` block."""
+    sizes = sizes[:, None, None]
+    inside = torch.arange(costs.shape[-1], device=costs.device) < sizes
+    total = costs.abs().where(inside & inside.mT, 0).sum((1, 2), keepdim=True)
+    # The floor serves graphs whose nodes all look the same, where every cost is 0.
+    return (total / sizes**2).clamp(min=1e-6)

@@ -7,16 +7,18 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import subgraph
 
-from gdlbook.graph import Graph
-from gdlbook.matching.consensus import Matcher, SinkhornMatcher
-from gdlbook.matching.matcher_training import fit_matcher, one_to_one
-from gdlbook.matching.pairs import Pair, batch_pairs, check_nodes, check_partners
-from gdlbook.training import seeded
+from gdlbook._checks import check_counts
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.links import NonEdges
+from gdlbook.matching.nodes.consensus import Matcher, SinkhornMatcher
+from gdlbook.matching.nodes.pairs import Pair, batch_pairs, check_dense, check_partners
+from gdlbook.matching.nodes.training import fit_matcher, one_to_one
+from gdlbook.training import Fit, seeded
 
 DEGREE_FEATURES = 12
 
 
-def noisy_copy(network: Data, *, add: float = 0.0, remove: float = 0.0, seed: int = 0) -> Pair:
+def noisy_copy(network: GraphLike, *, add: float = 0.0, remove: float = 0.0, seed: int = 0) -> Pair:
     """Pair an undirected network with a shuffled copy that has lost and gained random edges.
 
     ``add`` and ``remove`` are shares of its edges. New edges join nodes that were not linked, as
@@ -28,22 +30,19 @@ def noisy_copy(network: Data, *, add: float = 0.0, remove: float = 0.0, seed: in
     """
     if not (0 <= add < np.inf and 0 <= remove <= 1):
         raise ValueError(f"need add >= 0 and remove in [0, 1], got {add} and {remove}")
-    arcs, n = _simple_arcs(network), network.num_nodes
-    rng = np.random.default_rng(seed)
-    low, high = arcs[:, arcs[0] < arcs[1]].numpy(force=True)
-    # Number the possible edges, so that absent ones can be drawn without listing them.
-    before = np.arange(n) * (np.arange(n) - 1) // 2
-    present = np.sort(before[high] + low)
-    m, absent = len(present), n * (n - 1) // 2 - len(present)
-    new = rng.choice(absent, min(round(add * m), absent), replace=False)
-    new += np.searchsorted(present - np.arange(m), new, side="right")
-    edges = np.concatenate([rng.permutation(present)[round(remove * m) :], new])
-    high = np.searchsorted(before, edges, side="right") - 1
-    truth = arcs.new_tensor(rng.permutation(n))
-    copy = truth[arcs.new_tensor(np.stack([edges - before[high], high]))]
-    # Sorted, so that the order of the edges does not give the truth away.
-    copy = Graph(torch.cat([copy, copy.flip(0)], 1), num_nodes=n).edge_index
-    return Pair(Data(edge_index=arcs, num_nodes=n), Data(edge_index=copy, num_nodes=n), truth)
+    graph, rng = _simple(network), np.random.default_rng(seed)
+    (edges, _), non_edges, n = graph.edges(), NonEdges(graph), graph.num_nodes
+    m = edges.shape[1]
+    new = rng.choice(non_edges.count, min(round(add * m), non_edges.count), replace=False)
+    kept = edges[:, edges.new_tensor(rng.permutation(m)[round(remove * m) :])]
+    truth = edges.new_tensor(rng.permutation(n))
+    moved = truth[torch.cat([kept, non_edges[edges.new_tensor(new)]], dim=1)]
+    # A Graph sorts its arcs, so their order does not give the truth away.
+    source, target = (
+        Data(edge_index=g.edge_index, num_nodes=n)
+        for g in (graph, Graph.from_edges(moved, num_nodes=n))
+    )
+    return Pair(source, target, truth)
 
 
 def with_degree_features(pair: Pair) -> Pair:
@@ -53,14 +52,15 @@ def with_degree_features(pair: Pair) -> Pair:
     two edge types, weighted :math:`1/\sqrt{d_i}` and :math:`1/\sqrt{d_i d_j}`; the first keeps the
     variance of random signals at 1. Weights and self-loops are ignored.
 
-    >>> edge = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=2)
-    >>> with_degree_features(Pair(edge, edge)).source
-    Data(x=[2, 12], edge_index=[2, 2], edge_attr=[2, 2])
+    >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
+    >>> with_degree_features(Pair(path, path)).source.edge_attr[:2]  # into an end, into the middle
+    tensor([[1.0000, 0.7071],
+            [0.7071, 0.7071]])
     """
 
-    def describe(network: Data) -> Data:
-        arcs = _simple_arcs(network)
-        degree = arcs[1].bincount(minlength=network.num_nodes).to(torch.get_default_dtype())
+    def describe(network: GraphLike) -> Data:
+        graph = _simple(network)
+        arcs, degree = graph.edge_index, graph.degree.to(torch.get_default_dtype())
         centres = 0.5 * torch.arange(DEGREE_FEATURES, device=arcs.device)
         x = (-4 * (degree.log1p()[:, None] - centres) ** 2).exp()
         sender, receiver = degree[arcs].rsqrt()
@@ -70,29 +70,39 @@ def with_degree_features(pair: Pair) -> Pair:
 
 
 def fit_aligner(
-    network: Data,
+    network: GraphLike,
     model: Matcher | None = None,
     *,
     noise: float = 0.25,
     steps: int = 150,
     piece: int = 100,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
     seed: int = 0,
-) -> Matcher:
+) -> Fit:
     """Train a matcher on noisy copies of pieces of one network. No true match is needed.
 
     Each piece is the ``piece`` nodes nearest to a random one. One side of a training pair has
     fewer edges than the other: up to the share ``noise`` of them is added or removed at random.
     ``model`` must take 12 features and 2 edge types, and is moved to the network's device. The
-    default is a :class:`SinkhornMatcher` with ``accumulate=True`` and 32 signals.
+    default is a :class:`SinkhornMatcher` with ``accumulate=True`` and 32 signals. ``seed`` draws
+    the pieces and the noise.
 
-    >>> edge = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=2)
-    >>> fit_aligner(edge, steps=1).accumulate
-    True
+    The prediction is the final :math:`\\log M` between the network and itself, which shows the
+    nodes that the model cannot tell apart. The history's scores are Hits@1 on further noisy pieces.
+
+    >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
+    >>> fit = fit_aligner(path, steps=8)
+    >>> itself = batch_pairs([with_degree_features(Pair(path, path))])
+    >>> fit.model(itself, history=False).exp().detach().round(decimals=1).squeeze()
+    tensor([[0.5000, 0.0000, 0.5000],
+            [0.0000, 1.0000, 0.0000],
+            [0.5000, 0.0000, 0.5000]])
     """
     if not 0 <= noise <= 1 or piece < 2:
         raise ValueError(f"need noise in [0, 1] and piece >= 2, got {noise} and {piece}")
-    arcs, n = _simple_arcs(network), network.num_nodes
-    links, rng = Graph(arcs, num_nodes=n).adjacency.to_scipy(), np.random.default_rng(seed)
+    graph, rng = _simple(network), np.random.default_rng(seed)
+    arcs, n, links = graph.edge_index, graph.num_nodes, graph.adjacency.to_scipy()
 
     def example() -> Pair:
         nodes: dict[int, None] = {}
@@ -111,16 +121,19 @@ def fit_aligner(
 
     train = [batch_pairs([example()]) for _ in range(steps)]
     val = batch_pairs([example() for _ in range(4)])
-    with seeded(seed):
-        if model is None:
-            model = SinkhornMatcher(DEGREE_FEATURES, 2, accumulate=True, signals=32)
-        fit_matcher(model.to(arcs.device), train, val, steps=steps)
-    return model
+    if model is None:
+        model = SinkhornMatcher(DEGREE_FEATURES, 2, accumulate=True, signals=32)
+    model.to(arcs.device)
+    history = fit_matcher(model, train, val, steps=steps, lr=lr, weight_decay=weight_decay).history
+    whole = Data(edge_index=arcs, num_nodes=n)
+    with torch.no_grad():
+        itself = batch_pairs([with_degree_features(Pair(whole, whole))])
+        return Fit(model(itself, history=False), history, model)
 
 
 def align_networks(
-    source: Data,
-    target: Data,
+    source: GraphLike,
+    target: GraphLike,
     *,
     model: Matcher | None = None,
     rounds: int = 30,
@@ -137,15 +150,19 @@ def align_networks(
     check it with :func:`edges_preserved`. A round takes :math:`O(n^2)` time and memory, and the
     rounding up to :math:`O(n^3)` time.
 
-    >>> edge = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=2)
-    >>> sorted(align_networks(edge, edge, model=fit_aligner(edge, steps=1)).tolist())
-    [0, 1]
+    >>> import networkx as nx
+    >>> from torch_geometric.utils import from_networkx
+    >>> source, target, _ = noisy_copy(from_networkx(nx.florentine_families_graph()))
+    >>> partners = align_networks(source, target, model=fit_aligner(source, steps=20).model)
+    >>> edges_preserved(source, target, partners)
+    100.0
     """
     batch = batch_pairs([with_degree_features(Pair(source, target))])
-    if rounds < 0 or restarts < 0:
-        raise ValueError(f"rounds and restarts must be at least 0, got {rounds} and {restarts}")
-    if model is None:
-        model = fit_aligner(source, seed=seed)
+    check_counts(0, rounds=rounds, restarts=restarts)
+    if not isinstance(model, Matcher | None):
+        raise TypeError(f"model must be a Matcher, such as fit.model; got {type(model).__name__}")
+    with seeded(seed):
+        model = fit_aligner(source, seed=seed).model if model is None else model
     tries: dict[float, Tensor] = {}
     with seeded(seed), torch.no_grad():
         for _ in range(restarts + 1):
@@ -159,7 +176,7 @@ def align_networks(
     return tries[max(tries)]
 
 
-def edges_preserved(source: Data, target: Data, partners: Tensor) -> float:
+def edges_preserved(source: GraphLike, target: GraphLike, partners: Tensor) -> float:
     """Return the percentage of source edges that ``partners`` carries onto target edges.
 
     This needs no true match. A source without edges scores 100.
@@ -168,22 +185,22 @@ def edges_preserved(source: Data, target: Data, partners: Tensor) -> float:
     >>> edges_preserved(path, path, torch.tensor([1, 0, 2]))
     50.0
     """
-    ours, theirs, n = _simple_arcs(source), _simple_arcs(target), target.num_nodes
-    check_partners(partners, source.num_nodes, n, "partners")
-    moved = partners.long()[ours]
+    source, target = _simple(source), _simple(target)
+    check_partners(partners, source.num_nodes, n := target.num_nodes, "partners")
+    moved, theirs = partners.long()[source.edge_index], target.edge_index
     kept = torch.isin(moved[0] * n + moved[1], theirs[0] * n + theirs[1]) & (moved >= 0).all(0)
     return 100 * int(kept.sum()) / len(kept) if len(kept) else 100.0
 
 
-def _simple_arcs(network: Data) -> Tensor:
-    if not isinstance(network, Data):
-        raise TypeError(f"expected a PyG Data, got {type(network).__name__}")
-    if not network.num_nodes:
+def _simple(network: GraphLike) -> Graph:
+    """The checked graph, without weights, repeated arcs or self-loops."""
+    if isinstance(network, Data):  # its weights play no part, so they may even be negative
+        network = Data(edge_index=network.edge_index, num_nodes=network.num_nodes)
+    graph = as_graph(network).without_self_loops()
+    if not graph.num_nodes:
         raise ValueError("a network needs at least one node")
-    check_nodes(network.num_nodes)
-    graph = Graph(network.edge_index, num_nodes=network.num_nodes)
-    if len(graph.edge_weight) < network.num_edges:  # repeated arcs have added their weights
-        graph = Graph(graph.edge_index, num_nodes=network.num_nodes)
-    graph = graph.without_self_loops()
+    check_dense(graph.num_nodes)
+    if (graph.edge_weight != 1).any():
+        graph = Graph(graph.edge_index, num_nodes=graph.num_nodes)
     graph.require_undirected("alignment")
-    return graph.edge_index
+    return graph

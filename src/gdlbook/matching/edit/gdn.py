@@ -13,22 +13,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook._checks import check_size
-from gdlbook.matching.bipartite import MatrixKind, cost_matrix
-from gdlbook.matching.labelled import UNKNOWN, Vocabulary, check_count
-from gdlbook.matching.transport import sinkhorn_value
+from gdlbook._checks import check_counts, check_size
+from gdlbook.matching.edit.bipartite import MatrixKind, cost_matrix
+from gdlbook.matching.edit.labelled import UNKNOWN, Vocabulary, check_count
+from gdlbook.matching.transport.assignment import sinkhorn_value
 from gdlbook.sparse import SparseMatrix
-from gdlbook.sparse._pattern import Pattern
 
 Norm = Literal["l1", "l2", "mlp"]
 
 
 @dataclass(frozen=True)
 class PackedGraphs:
-    """Label codes of ``nodes``, ``(graphs, n)``, and ``arcs``, ``(graphs, n, n)``; 0 is absent.
-
-    They stay on the host, which can then lay out a batch without waiting for the device.
-    """
+    """Label codes of ``nodes``, ``(graphs, n)``, and ``arcs``, ``(graphs, n, n)``; 0 is absent."""
 
     nodes: np.ndarray
     arcs: np.ndarray
@@ -49,7 +45,7 @@ class NodeEncoder(nn.Module):
     def __init__(self, vocabulary: Vocabulary, width: int, layers: int) -> None:
         super().__init__()
         # A graph with no edges at all still needs one matrix, for labels met later.
-        shape = (max(1, len(vocabulary.edges)), 1 + vocabulary.directed, width, width)
+        shape = (max(1, len(vocabulary.edges)), 2 if vocabulary.directed else 1, width, width)
         self.edge = nn.Parameter(0.3 * torch.randn(shape) / width**0.5)
         self.embedding = nn.Parameter(torch.randn(len(vocabulary.nodes), width))
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(layers - 1))
@@ -58,27 +54,26 @@ class NodeEncoder(nn.Module):
         """Return the first u and every layer's output side by side: ``(graphs, n, channels)``."""
         # An unknown label gets the mean of the known ones. Padding does too, and is never read.
         table, edge = (torch.cat([w.mean(0)[None], w]) for w in (self.embedding, self.edge))
-        receive, edge = _mailboxes(graphs, edge), edge.permute(2, 0, 1, 3).flatten(1)
+        adjacency, edge = _typed_adjacency(graphs, edge), edge.permute(2, 0, 1, 3).flatten(1)
         labels = torch.as_tensor(graphs.nodes, device=table.device).flatten()
         u = F.leaky_relu(F.embedding((labels - 1).clamp(0), table))
         states = [u]
         for layer in [None, *self.layers]:
             u = u if layer is None else F.leaky_relu(layer(states[-1]))
-            states.append(u + receive @ (u @ edge).view(-1, u.shape[1]))
+            states.append(u + adjacency @ (u @ edge).view(-1, u.shape[1]))
         return torch.cat(states, dim=1).unflatten(0, graphs.nodes.shape)
 
 
-def _mailboxes(graphs: PackedGraphs, edge: Tensor) -> SparseMatrix:
-    """A row for each node, which picks its messages from all (sender, label, direction)."""
+def _typed_adjacency(graphs: PackedGraphs, edge: Tensor) -> SparseMatrix:
+    """A row for each node, and a column for each (sender, edge label, direction)."""
     (labels, directions), count, n = edge.shape[:2], graphs.nodes.size, graphs.nodes.shape[1]
     codes = np.stack([graphs.arcs, graphs.arcs.mT][:directions], axis=2).ravel()
     entries = np.flatnonzero(codes != 0)
     rows, direction, j = np.unravel_index(entries, (count, directions, n))
     columns = ((rows // n * n + j) * labels + codes[entries] - 1) * directions + direction
-    order = np.argsort(rows * count * labels * directions + columns, kind="stable")
-    index = torch.as_tensor(np.stack([rows, columns])[:, order], device=edge.device)
-    pattern = Pattern.from_sorted(index[0], index[1], (count, count * labels * directions))
-    return SparseMatrix(pattern, edge.new_ones(len(entries)))
+    i, j = torch.as_tensor(np.stack([rows, columns]), device=edge.device)
+    shape = count, count * labels * directions
+    return SparseMatrix.from_entries(i, j, edge.new_ones(len(entries)), shape)
 
 
 class LearnedNorm(nn.Module):
@@ -132,22 +127,23 @@ class GraphDistanceNetwork(nn.Module):
     graphs
         Training graphs, from which the labels are read. Give the same ones to reload saved weights.
     norm
-        :math:`\nu`: ``"l1"``, ``"l2"``, or ``"mlp"``, a network with ``hidden`` units that is built
-        so that :math:`\nu(-v) = \nu(v)`.
+        :math:`\nu`: ``"l1"``, ``"l2"``, or ``"mlp"``, a network with ``norm_hidden`` units that is
+        built so that :math:`\nu(-v) = \nu(v)`.
     matrix
         The ``kind`` of :func:`cost_matrix`.
     reg, steps
         For :func:`sinkhorn`. ``"auto"`` takes 10 steps, or 40 for the BP matrix, which needs more.
         With ``None`` it converges, and the distance is symmetric even between graphs of equal size.
+    hidden, layers
+        The encoder's width and depth.
 
     Examples
     --------
-    >>> graphs = [nx.path_graph(3), nx.cycle_graph(5), nx.star_graph(3)]
+    >>> graphs = [nx.path_graph("abc"), nx.star_graph(2), nx.cycle_graph(5)]  # two are alike
     >>> model = GraphDistanceNetwork(graphs)
-    >>> model(model.pack(graphs), torch.tensor([[0, 0], [1, 2]])).shape
-    torch.Size([2])
-    >>> model.distance_matrix(graphs).shape
-    torch.Size([3, 3])
+    >>> from_path, from_star = model(graphs, torch.tensor([[0, 1], [2, 2]]))  # to the cycle
+    >>> torch.allclose(from_path, from_star, atol=1e-4)
+    True
     """
 
     def __init__(
@@ -158,26 +154,23 @@ class GraphDistanceNetwork(nn.Module):
         matrix: MatrixKind = "no-bp",
         reg: float = 0.3,
         steps: int | Literal["auto"] | None = "auto",
-        width: int = 32,
-        layers: int = 3,
         hidden: int = 32,
+        layers: int = 3,
+        norm_hidden: int = 32,
     ) -> None:
         super().__init__()
         if norm not in ("l1", "l2", "mlp"):
             raise ValueError(f"norm must be 'l1', 'l2' or 'mlp', got {norm!r}")
         if matrix not in ("bp", "no-bp"):
             raise ValueError(f"matrix must be 'bp' or 'no-bp', got {matrix!r}")
-        if min(width, layers, hidden) < 1:
-            raise ValueError(
-                f"width, layers and hidden must be positive, got {width, layers, hidden}"
-            )
+        check_counts(1, hidden=hidden, layers=layers, norm_hidden=norm_hidden)
         self.vocabulary = Vocabulary(graphs)
         if not self.vocabulary.nodes:
             raise ValueError("graphs must hold at least one node, to read the labels from")
-        self.matrix, self.reg, channels = matrix, reg, (layers + 1) * width
+        self.matrix, self.reg, channels = matrix, reg, (layers + 1) * hidden
         self.steps = {"no-bp": 10, "bp": 40}[matrix] if steps == "auto" else steps
-        self.encoder = NodeEncoder(self.vocabulary, width, layers)
-        self.norm = LearnedNorm(channels, hidden) if norm == "mlp" else FixedNorm(int(norm[1]))
+        self.encoder = NodeEncoder(self.vocabulary, hidden, layers)
+        self.norm = LearnedNorm(channels, norm_hidden) if norm == "mlp" else FixedNorm(int(norm[1]))
         self.alpha = nn.Parameter(torch.ones(channels))
 
     def pack(self, graphs: Sequence[nx.Graph]) -> PackedGraphs:
@@ -197,12 +190,18 @@ class GraphDistanceNetwork(nn.Module):
             )
         return PackedGraphs(nodes, arcs)
 
-    def forward(self, graphs: PackedGraphs, pairs: Tensor | np.ndarray) -> Tensor:
+    def forward(
+        self, graphs: Sequence[nx.Graph] | PackedGraphs, pairs: Tensor | np.ndarray | None = None
+    ) -> Tensor:
         """Return the distance for each column of ``pairs``, which holds indices into ``graphs``.
 
-        Keep ``pairs`` on the host, where the batch is laid out.
+        Without ``pairs``, return the :meth:`distance_matrix`, which has no gradient.
         """
-        pairs = pairs.numpy(force=True) if isinstance(pairs, Tensor) else pairs
+        if pairs is None:
+            return self.distance_matrix(graphs)
+        graphs = graphs if isinstance(graphs, PackedGraphs) else self.pack(graphs)
+        # By way of a list, since a tensor cannot share its memory with NumPy under torch.func.
+        pairs = np.array(pairs.tolist()) if isinstance(pairs, Tensor) else pairs
         if pairs.ndim != 2 or len(pairs) != 2 or not pairs.size:
             raise ValueError(f"pairs must have shape (2, one or more), got {pairs.shape}")
         used, pairs = np.unique(pairs, return_inverse=True)
@@ -232,9 +231,8 @@ class GraphDistanceNetwork(nn.Module):
     def distance_matrix(self, graphs: Sequence[nx.Graph] | PackedGraphs) -> Tensor:
         """Return the symmetric matrix of distances among up to 2,000 graphs, without gradients."""
         check_count(graphs, instead="call the model on chosen pairs")
-        graphs = graphs if isinstance(graphs, PackedGraphs) else self.pack(graphs)
         pairs = np.stack(np.triu_indices(len(graphs)))
         first, second = torch.as_tensor(pairs, device=self.alpha.device)
         result = self.alpha.new_zeros(len(graphs), len(graphs))
-        result[first, second] = result[second, first] = self(graphs, pairs)
+        result[first, second] = result[second, first] = self(graphs, pairs).to(result)
         return result

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gdlbook._checks import check_size
-from gdlbook.matching.edit import assignment_cost, check_costs
-from gdlbook.matching.labelled import Vocabulary, check_count, check_graph
+from gdlbook.matching.edit.exact import assignment_cost, check_costs
+from gdlbook.matching.edit.labelled import Vocabulary, check_count, check_graph
 
 MatrixKind = Literal["bp", "no-bp"]
 
@@ -86,7 +86,7 @@ def local_costs(
     (nodes1, arcs1), (nodes2, arcs2) = vocabulary.encode(g1), vocabulary.encode(g2)
     substitute = relabel * (nodes1[:, None] != nodes2).astype(float)
     delete, insert = np.full(len(g1), float(indel)), np.full(len(g2), float(indel))
-    sides = [(arcs1, arcs2), (arcs1.T, arcs2.T)][: 1 + vocabulary.directed]
+    sides = [(arcs1, arcs2), (arcs1.T, arcs2.T)] if vocabulary.directed else [(arcs1, arcs2)]
     for first, second in sides:
         a, b = (_histograms(arcs, len(vocabulary.edges)) for arcs in (first, second))
         degree1, degree2 = a.sum(1), b.sum(1)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gdlbook._checks import check_size
+from gdlbook._checks import check_arcs, check_size, check_weights
 from gdlbook.sparse import SparseMatrix
 
 MAX_NODES = 5_000
@@ -22,10 +22,6 @@ class Pair(NamedTuple):
     Each graph has node features ``x`` and an ``edge_index``. An optional ``edge_attr`` of shape
     ``(arcs, K)`` says how much each arc belongs to each of :math:`K` edge types; without it there
     is one type, weighted by ``edge_weight`` if that is present.
-
-    >>> edge = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [1]]))
-    >>> Pair(edge, edge, torch.tensor([0, 1])).target.num_nodes
-    2
     """
 
     source: Data
@@ -40,11 +36,6 @@ class PairBatch:
     ``x`` has shape ``(pairs, n1 + n2, d)``, source nodes first. With all those nodes numbered in
     turn, row ``K * i + k`` of ``adjacency`` holds the arcs of type ``k`` into node ``i``. The masks
     ``sources`` and ``targets`` mark the real nodes, and ``truth`` has shape ``(pairs, n1)``.
-
-    >>> edge = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [1]]))
-    >>> batch = batch_pairs([Pair(edge, edge)])
-    >>> [side.shape for side in batch.split(batch.x)]
-    [torch.Size([1, 2, 1]), torch.Size([1, 2, 1])]
     """
 
     x: Tensor
@@ -66,8 +57,10 @@ def batch_pairs(pairs: Sequence[Pair]) -> PairBatch:
     """Check pairs and pack them for a matcher. A graph has at most 5,000 nodes.
 
     >>> edge = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [1]]))
-    >>> batch_pairs([Pair(edge, edge)] * 3).x.shape
-    torch.Size([3, 4, 1])
+    >>> node = Data(x=torch.ones(1, 1), edge_index=torch.zeros(2, 0).long())
+    >>> batch = batch_pairs([Pair(edge, edge, torch.tensor([1, 0])), Pair(node, edge)])
+    >>> batch.sources.tolist(), batch.truth.tolist()
+    ([[True, True], [True, False]], [[1, 0], [-1, -1]])
     """
     if isinstance(pairs, Pair) or not len(pairs):
         raise ValueError("pairs must be a list of at least one Pair; write [pair] for a single one")
@@ -99,7 +92,7 @@ def batch_pairs(pairs: Sequence[Pair]) -> PairBatch:
     return PairBatch(x.view(len(pairs), n1 + n2, -1), adjacency, sources, targets, truth)
 
 
-def check_nodes(count: int) -> None:
+def check_dense(count: int) -> None:
     """Refuse a graph whose table of scores would be too large."""
     instead = "match smaller pieces, or keep a few candidates for each node, as sparse DGMC does"
     check_size("dense matching", count, MAX_NODES, instead=instead)
@@ -120,22 +113,15 @@ def _parts(graph: Data, name: str) -> tuple[Tensor, Tensor, Tensor]:
     x, arcs, types = graph.x, graph.edge_index, graph.edge_attr
     if x is None or x.dim() != 2 or not x.is_floating_point() or not len(x):
         raise ValueError(f"{name} needs floating-point x of shape (nodes, d), with a node or more")
-    check_nodes(len(x))
-    if arcs is None or arcs.dim() != 2 or len(arcs) != 2 or arcs.is_floating_point():
-        raise ValueError(f"{name} needs an integer edge_index of shape (2, arcs)")
-    if types is None:
-        weight = graph.edge_weight
-        types = (x.new_ones(arcs.shape[1]) if weight is None else weight)[:, None]
-    if types.dim() != 2 or len(types) != arcs.shape[1]:
+    check_dense(len(x))
+    if types is not None and (types.dim() != 2 or len(types) != graph.num_edges):
         raise ValueError(f"{name} needs a row of edge_attr per arc, got {tuple(types.shape)}")
-    for problem, bad in (
-        (f"names a node outside 0 to {len(x) - 1}", ((arcs < 0) | (arcs >= len(x))).T),
-        ("has a weight that is negative or not finite", ~((types >= 0) & (types < torch.inf))),
-    ):
-        if bad.any():
-            edge = int(bad.nonzero()[0, 0])
-            sender, receiver = arcs[:, edge].tolist()
-            raise ValueError(f"edge {edge} ({sender} -> {receiver}) in {name} {problem}")
+    try:
+        check_arcs(arcs, len(x))
+        columns = [graph.edge_weight] if types is None else types.unbind(1)
+        types = torch.stack([check_weights(arcs, weight) for weight in columns], dim=1)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"in {name}, {error}") from None
     if (bad := ~x.isfinite()).any():
         raise ValueError(f"x is not finite at node {int(bad.nonzero()[0, 0])} in {name}")
     return x, arcs.long(), types

@@ -7,9 +7,10 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from gdlbook.matching.consensus import Matcher
-from gdlbook.matching.pairs import PairBatch
-from gdlbook.training import History, descend, fit
+from gdlbook._checks import check_counts, check_disjoint
+from gdlbook.matching.nodes.consensus import Matcher
+from gdlbook.matching.nodes.pairs import PairBatch
+from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 
 
 def matching_loss(log_match: Tensor, truth: Tensor) -> Tensor:
@@ -35,10 +36,9 @@ def hits_at_1(scores: Tensor, truth: Tensor) -> float:
     known = _known(scores, truth)
     best = scores == scores.amax(-1, keepdim=True)
     hits = best.gather(-1, truth.clamp(min=0)[..., None]).squeeze(-1) / best.sum(-1)
-    total, count = torch.stack([hits.where(known, 0).sum(), known.sum()]).tolist()
-    if not count:
+    if not known.any():
         raise ValueError("no source node has a true partner to score against")
-    return 100 * total / count
+    return 100 * float(hits[known].sum()) / int(known.sum())
 
 
 def one_to_one(scores: Tensor) -> Tensor:
@@ -64,40 +64,46 @@ def fit_matcher(
     *,
     steps: int = 200,
     lr: float = 0.01,
-) -> History:
+    weight_decay: float = 0.0,
+) -> Fit:
     """Minimise the loss of the first match plus that of the last, one batch per step.
 
     The batches are used in turn, by Adam, whose step size falls from ``lr`` to 0 along a cosine.
-    Of four evenly spaced states, the one with the best Hits@1 on ``val`` is kept.
+    Of four evenly spaced states, the one with the best Hits@1 on ``val`` is kept. The prediction
+    is the model's output on ``val``, whose last entry is the final match.
 
     >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, point_cloud_pairs
     >>> train, val = (batch_pairs(point_cloud_pairs(4, noise=0, seed=seed)) for seed in (0, 1))
-    >>> fit_matcher(SoftmaxMatcher(1, 9, rounds=0), [train], val, steps=8).epochs
-    [2, 4, 6, 8]
+    >>> fit = fit_matcher(SoftmaxMatcher(1, 9, rounds=1), [train], val, steps=40)
+    >>> hits_at_1(fit.model(val)[-1], val.truth) > 70  # guessing gets 1 point in 30
+    True
     """
     if isinstance(train, PairBatch) or not len(train):
         raise ValueError("train must be a list of at least one batch")
+    check_disjoint(train, val if isinstance(val, Sequence) else [val], "batch")
+    if not isinstance(val, PairBatch):
+        raise TypeError(f"val must be one result of batch_pairs, got {type(val).__name__}")
     if not all((batch.truth >= 0).any() for batch in [*train, val]):
         raise ValueError("every training and validation batch needs a pair with a known truth")
-    if steps < 1:
-        raise ValueError(f"steps must be at least 1, got {steps}")
-    optimizer = torch.optim.Adam(model.parameters(), lr=lr, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    check_counts(1, steps=steps)
+    optimizer = make_optimizer(
+        model.parameters(), lr=lr, weight_decay=weight_decay, schedule=cosine(steps)
+    )
     batches = cycle(train)
 
     def step() -> Tensor:
         batch = next(batches)
         first, *later = model(batch)
         losses = [matching_loss(match, batch.truth) for match in [first, *later[-1:]]]
-        loss = descend(optimizer, torch.stack(losses).sum())
-        schedule.step()
-        return loss
+        return descend(optimizer, torch.stack(losses).sum())
 
     def evaluate() -> tuple[float, Tensor]:
         match = model(val)[-1]
         return hits_at_1(match, val.truth), matching_loss(match, val.truth)
 
-    return fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 4))
+    history = fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 4))
+    with torch.no_grad():
+        return Fit(model(val), history, model)
 
 
 def _known(scores: Tensor, truth: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Graph edit distance: exact, bounded by a linear assignment, and learned."""

@@ -1,0 +1,1 @@
+"""Node matching: which node of one graph is which node of another."""

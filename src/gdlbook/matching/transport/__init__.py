@@ -1,0 +1,1 @@
+"""Optimal transport: soft assignment by Sinkhorn's iteration."""
