@@ -208,7 +208,9 @@ class SparseMatrix:
             return (self @ x.reshape(len(x), -1)).view(self.shape[0], *x.shape[1:])
         matrix = self.to(x.dtype)
         offsets, columns, values = matrix.csr()
-        if not (x.requires_grad or values.requires_grad):  # autograd would only add overhead
+        # Inside torch.func, requires_grad says nothing of the gradients that are wanted outside it.
+        transformed = torch._C._are_functorch_transforms_active()
+        if not (x.requires_grad or values.requires_grad or transformed):  # skip autograd's overhead
             return matrix.pattern.multiply(values, x)
         return _Product.apply(values, x, offsets, columns, matrix)
 
