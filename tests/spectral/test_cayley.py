@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
+from torch_geometric.explain.algorithm.utils import set_masks
 
 from gdlbook import Graph, datasets
 from gdlbook.spectral import (
@@ -117,6 +118,30 @@ def test_a_directed_graph_is_refused(steps):
         cayley_transform(torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.ones(3), 1.0, steps=steps)
 
 
+def test_torch_func_differentiates_the_input_while_the_weights_are_being_learned():
+    layer, x = CayleyConv(2, 2), torch.randn(34, 2, requires_grad=True)
+    found = torch.func.grad(lambda x: layer(x, CLUB).sum())(x)
+    assert_close(found, torch.autograd.grad(layer(x, CLUB).sum(), x)[0])
+
+
+def test_reset_parameters_restores_the_first_zoom():
+    layer = CayleyConv(1, 1, zoom=3.0)
+    layer.log_zoom.data += 1
+    layer.reset_parameters()
+    assert layer.zoom.item() == pytest.approx(3)
+
+
+def test_only_jacobi_steps_can_mask_edges():
+    jacobi, exact = (CayleyConv(1, 1, steps=steps) for steps in (3, None))
+    x, edges = torch.randn(34, 1), CLUB.edge_index
+    expected = jacobi(x, edges[:, :0])
+    for layer in jacobi, exact:
+        set_masks(layer, torch.zeros(edges.shape[1]), edges, apply_sigmoid=False)
+    assert_close(jacobi(x, edges), expected)
+    with pytest.raises(ValueError, match="give a steps count"):
+        exact(x, edges)
+
+
 def test_a_large_exact_solve_is_refused():
     graph = Graph(torch.tensor([[0, 1], [1, 0]]), num_nodes=20_000)
     with pytest.raises(ValueError, match="limited to 10,000 nodes.*Jacobi"):
@@ -138,6 +163,6 @@ def test_communities_leave_a_gap_and_test_labels_are_not_read():
     def train(data):
         with seeded(0):
             model = MeanPoolClassifier(graph, CayleyConv(1, 2, steps=1), channels=2, classes=15)
-            return fit_signals(model, data, epochs=2, batch_size=500)[0]
+            return fit_signals(model, data, epochs=2, batch_size=500).prediction
 
     assert_close(train(data), train(scramble_test_labels(data)))

@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from gdlbook import Graph, datasets, spectral
 from gdlbook.nodes import accuracy
+from gdlbook.spectral import signals
 from tests.helpers import arcs, graphs, no_stray_tensors
 
 
@@ -44,6 +45,20 @@ def test_floating_point_labels_are_refused():
         spectral.fit_signals(torch.nn.Linear(10, 2), data)
 
 
+def test_the_rate_of_fit_signals_falls_once_an_epoch(monkeypatch):
+    rates, descend = [], signals.descend
+
+    def watched(optimizer, loss):
+        rates.append(optimizer.param_groups[0]["lr"])
+        return descend(optimizer, loss)
+
+    monkeypatch.setattr(signals, "descend", watched)
+    train = torch.arange(10) < 5
+    data = Data(x=torch.eye(10), y=torch.arange(10) % 2, train_mask=train, val_mask=~train)
+    spectral.fit_signals(torch.nn.Linear(10, 2), data, epochs=3, batch_size=3, lr=1)
+    assert rates == pytest.approx([1, 1, 0.75, 0.75, 0.25, 0.25])
+
+
 def test_a_pooled_network_learns_on_any_device(device):
     y = torch.arange(200) % 2
     x = 0.02 * torch.randn(200, 16) + torch.eye(16)[15 * y]  # a spike in one of two corners
@@ -54,4 +69,4 @@ def test_a_pooled_network_learns_on_any_device(device):
     model = spectral.SignalClassifier(
         graph, lambda i, o, _: spectral.ChebConv(i, o), channels=(4, 4), levels=1, classes=2
     )
-    assert accuracy(spectral.fit_signals(model, data, epochs=15)[0], data, "test_mask") > 95
+    assert accuracy(spectral.fit_signals(model, data, epochs=15).prediction, data, "test_mask") > 95

@@ -68,8 +68,7 @@ class GaussianKernel:
         parts = v.to(self.x.dtype).split(_BLOCK)
         total, scales = parts[0].new_zeros(v.shape), []
         for (block, scale), part in zip(self._stored or self._blocks(), parts, strict=True):
-            # With few columns, BLAS is several times faster if each is contiguous.
-            total.addmm_(block, (part.T * scale).contiguous().T)
+            total.addmm_(block, scale[:, None] * part)
             scales.append(scale)
         return total.mul_(torch.cat(scales)[:, None]).to(v.dtype)
 

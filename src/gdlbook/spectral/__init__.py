@@ -14,8 +14,7 @@ from gdlbook.spectral.layers import ChebConv, GCNConv
 from gdlbook.spectral.learned_filters import SpectralConv, spline_basis
 from gdlbook.spectral.motifnet import MotifConv
 from gdlbook.spectral.motifs import MOTIFS, motif_graphs
-from gdlbook.spectral.pooled import MeanPoolClassifier
-from gdlbook.spectral.signals import SignalClassifier, fit_signals, pixel_graph
+from gdlbook.spectral.signals import MeanPoolClassifier, SignalClassifier, fit_signals, pixel_graph
 from gdlbook.spectral.wavelets import Wavelets
 
 __all__ = [

@@ -1,22 +1,21 @@
 """Cayley filters: rational functions of the Laplacian that zoom in on its low frequencies."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
-from gdlbook._checks import check_size
-from gdlbook.graph import Graph, as_graph
-from gdlbook.nn import checked_input, glorot
+from gdlbook._checks import check_counts, check_size
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.nn import GraphLayer, glorot_
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.spectral.eigen import MAX_DENSE_NODES
 from gdlbook.spectral.fourier import FourierBasis
 
 Kind = Literal["normalized", "combinatorial"]
-
-_BASES: WeakKeyDictionary[Graph, dict[Kind, FourierBasis]] = WeakKeyDictionary()
 
 
 def cayley_map(t: Tensor) -> Tensor:
@@ -29,7 +28,7 @@ def cayley_map(t: Tensor) -> Tensor:
 
 
 def cayley_transform(
-    graph: Graph | Tensor,
+    graph: GraphLike,
     x: Tensor,
     zoom: Tensor | float,
     *,
@@ -52,47 +51,50 @@ def cayley_transform(
     _check(zoom, steps, kind)
     graph = as_graph(graph, len(x))
     if steps is None:
-        return _exact(graph, x, zoom, kind)
-    laplacian = graph.laplacian(kind)
+        return _exact(_basis(graph, kind), x, zoom)
+    return _jacobi(*_split_laplacian(graph, kind), x, zoom, steps)
 
-    def without_diagonal() -> SparseMatrix:
-        rows, columns, values = laplacian.entries()
-        return laplacian.with_values(values * (rows != columns))
 
-    rest = graph.operator(("off_diagonal", kind), without_diagonal)
-    diagonal = x.real.new_ones(1)
-    if kind == "combinatorial":
-        diagonal = -rest.row_sums().to(diagonal.dtype)
-    inverse = 1 / (zoom * diagonal.view(-1, *[1] * (x.dim() - 1)) + 1j)
-    pull = -zoom * inverse
-    y = start = (zoom * (laplacian @ x) - 1j * x) * inverse
+def _jacobi(d: Tensor, w: SparseMatrix, x: Tensor, zoom: Tensor | float, steps: int) -> Tensor:
+    """With L = D - W, iterate y = (hD + i)⁻¹ (b + hWy), where b = (hL - i) x."""
+    d = d.to(x.real.dtype).view(-1, *[1] * (x.dim() - 1))
+    inverse = 1 / (zoom * d + 1j)
+    y = start = inverse * (zoom * (d * x - w @ x) - 1j * x)
+    share = zoom * inverse
     for _ in range(steps):
-        y = torch.addcmul(start, pull, rest @ y)
+        y = torch.addcmul(start, share, w @ y)
     return y
 
 
-def _exact(graph: Graph, x: Tensor, zoom: Tensor | float, kind: Kind) -> Tensor:
+def _split_laplacian(graph: Graph, kind: Kind) -> tuple[Tensor, SparseMatrix]:
+    """The diagonal D of the Laplacian, and the rest of it, W = D - L."""
+    graph.require_undirected("the Laplacian")
+
+    def build() -> tuple[Tensor, SparseMatrix]:
+        plain = graph.without_self_loops()
+        if kind == "combinatorial":
+            return plain.degree, plain.adjacency
+        return plain.edge_weight.new_ones(1), plain.normalized()
+
+    return graph.operator(("split Laplacian", kind), build)
+
+
+def _exact(basis: FourierBasis, x: Tensor, zoom: Tensor | float) -> Tensor:
+    """Multiply each frequency's component by the Cayley map of that frequency."""
+    gain = cayley_map(zoom * basis.frequencies.to(x.real.dtype))
+    return basis.inverse(gain.view(-1, *[1] * (x.dim() - 1)) * basis.transform(x))
+
+
+def _basis(graph: Graph, kind: Kind) -> FourierBasis:
     if graph.edge_weight.requires_grad:
         raise ValueError("the exact solve passes no gradient to edge weights; give a steps count")
-    bases = _BASES.setdefault(graph, {})
-    if kind not in bases:
-        advice = "give a number of Jacobi steps"
-        check_size("an exact Cayley transform", graph.num_nodes, MAX_DENSE_NODES, instead=advice)
-        with torch.inference_mode(False):  # the basis may later serve training
-            bases[kind] = FourierBasis(graph, kind=kind)
-    basis = bases[kind]
-    gain = cayley_map(zoom * basis.frequencies.to(x.real.dtype)).view(-1, *[1] * (x.dim() - 1))
-    # The modes are real, so real and imaginary parts can pass through them as channels.
-    if x.is_complex():
-        spectrum = torch.view_as_complex(basis.transform(torch.view_as_real(x.resolve_conj())))
-    else:
-        spectrum = basis.transform(x)
-    return torch.view_as_complex(basis.inverse(torch.view_as_real(gain * spectrum)))
+    advice = "give a number of Jacobi steps"
+    check_size("an exact Cayley transform", graph.num_nodes, MAX_DENSE_NODES, instead=advice)
+    return graph.operator(("Fourier basis", kind), lambda: FourierBasis(graph, kind=kind))
 
 
 def _check(zoom: Tensor | float, steps: int | None, kind: Kind) -> None:
-    # A learned zoom is not read, since that would wait for the device.
-    if not isinstance(zoom, Tensor) and not 0 < zoom < math.inf:
+    if not 0 < zoom < math.inf:
         raise ValueError(f"zoom must be positive and finite, got {zoom}")
     if steps is not None and steps < 0:
         raise ValueError(f"steps must be at least 0, or None for an exact solve, got {steps}")
@@ -100,7 +102,7 @@ def _check(zoom: Tensor | float, steps: int | None, kind: Kind) -> None:
         raise ValueError(f"kind must be 'normalized' or 'combinatorial', got {kind!r}")
 
 
-class CayleyConv(nn.Module):
+class CayleyConv(GraphLayer):
     r"""The CayleyNet layer (Levie et al., 2017), with a learned zoom :math:`h > 0`.
 
     .. math:: Y = X W_0 + 2 \operatorname{Re} \sum_{j=1}^{r} \mathcal C(hL)^j X W_j + b
@@ -111,8 +113,11 @@ class CayleyConv(nn.Module):
     steps the layer reaches ``order * (steps + 1)`` hops, and learns to use its inexact solves:
     keep ``steps`` the same after training. ``x`` is as for :class:`ChebConv`.
 
-    >>> CayleyConv(4, 2)(torch.ones(2, 4), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([2, 2])
+    >>> layer = CayleyConv(1, 1, zoom=0.5, steps=30)
+    >>> layer.weight.data[0, :, 0] = torch.tensor([1., -0.5, 0.])  # gain 2 at λ = 0, and 1 at λ = 2
+    >>> y = layer(torch.tensor([[4.], [0.]]), torch.tensor([[0, 1], [1, 0]]))
+    >>> y.detach().flatten().round(decimals=3)
+    tensor([6., 2.])
     """
 
     def __init__(
@@ -126,43 +131,60 @@ class CayleyConv(nn.Module):
         kind: Kind = "normalized",
         bias: bool = True,
     ):
-        super().__init__()
+        super().__init__(in_channels)
         _check(zoom, steps, kind)
-        if order < 1:
-            raise ValueError(f"order must be at least 1, got {order}")
-        self.order, self.steps, self.kind = order, steps, kind
-        terms = 2 * order + 1
-        self.weight = glorot(
-            in_channels, terms, out_channels, fan_in=terms * in_channels, fan_out=out_channels
-        )
+        check_counts(1, order=order)
+        self.out_channels, self.order, self.steps, self.kind = out_channels, order, steps, kind
+        self.initial_zoom = zoom
+        self.weight = nn.Parameter(torch.empty(in_channels, 2 * order + 1, out_channels))
         # Learning the logarithm keeps the zoom positive, and lets it move by factors.
-        self.log_zoom = nn.Parameter(torch.tensor(math.log(zoom)))
-        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+        self.log_zoom = nn.Parameter(torch.empty(()))
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        terms = 2 * self.order + 1
+        glorot_(self.weight, fan_in=terms * self.in_channels, fan_out=self.out_channels)
+        nn.init.constant_(self.log_zoom, math.log(self.initial_zoom))
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
     @property
     def zoom(self) -> Tensor:
         """The current :math:`h`."""
         return self.log_zoom.exp()
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        in_channels, terms, out_channels = self.weight.shape
-        x = checked_input(x, in_channels)
-        graph, zoom = as_graph(graph, x.shape[0]), self.zoom
-
-        def rotate(z: Tensor) -> Tensor:
-            return cayley_transform(graph, z, zoom, steps=self.steps, kind=self.kind)
-
-        # As in ChebConv, the solves run on the narrower side.
-        if isinstance(x, Tensor) and in_channels < out_channels:
-            parts, z = [x], x
-            for _ in range(self.order):
-                z = rotate(z)
-                parts += [2 * z.real, -2 * z.imag]
-            y = torch.cat(parts, dim=-1) @ self.weight.transpose(0, 1).flatten(0, 1)
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        x, graph = self.checked(x, edge_index, edge_weight)
+        if self.steps is not None:
+            d, w = _split_laplacian(graph, self.kind)
+            w = self.masked(w, edge_index)
+            transform = partial(_jacobi, d, w, zoom=self.zoom, steps=self.steps)
+        elif self.explain:
+            raise ValueError("the exact solve cannot mask edges; give a steps count")
         else:
-            parts = list((x @ self.weight.flatten(1)).chunk(terms, dim=-1))
-            z = torch.zeros_like(parts[0])
-            for j in range(self.order, 0, -1):  # Horner's rule
-                z = rotate(z + torch.complex(parts[2 * j - 1], parts[2 * j]))
-            y = parts[0] + 2 * z.real
+            transform = partial(_exact, _basis(graph, self.kind), zoom=self.zoom)
+        with torch.autocast(x.device.type, enabled=False):  # there is no complex bfloat16
+            x = x.to(torch.promote_types(x.dtype, self.weight.dtype))
+            y = _cayley_convolution(transform, x, self.weight)
         return y if self.bias is None else y + self.bias
+
+
+def _cayley_convolution(
+    transform: Callable[[Tensor], Tensor], x: Features, weight: Tensor
+) -> Tensor:
+    """The sum in :class:`CayleyConv`. As in ChebNet, the graph acts on the narrower side."""
+    in_channels, terms, out_channels = weight.shape
+    if isinstance(x, Tensor) and in_channels < out_channels:
+        parts, z = [x], x
+        for _ in range(terms // 2):
+            z = transform(z)
+            parts += [2 * z.real, -2 * z.imag]
+        return torch.cat(parts, dim=-1) @ weight.transpose(0, 1).flatten(0, 1)
+    projected = (x @ weight.flatten(1)).chunk(terms, dim=-1)
+    z = torch.zeros_like(projected[0])
+    for j in range(terms // 2, 0, -1):  # Horner's rule
+        z = transform(z + torch.complex(projected[2 * j - 1], projected[2 * j]))
+    return projected[0] + 2 * z.real

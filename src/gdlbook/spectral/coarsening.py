@@ -5,10 +5,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gdlbook.graph import Graph, inverse_power
+from gdlbook._checks import check_counts
+from gdlbook.graph import Graph, GraphLike, as_graph, inverse_power
 
 
-def match_pairs(graph: Graph, order: Tensor) -> Tensor:
+def match_pairs(graph: GraphLike, order: Tensor) -> Tensor:
     """Visit nodes in ``order``, pairing each with its best free neighbour; return cluster numbers.
 
     The best neighbour maximises ``A[i, j] * (1 / d[i] + 1 / d[j])``.
@@ -17,13 +18,14 @@ def match_pairs(graph: Graph, order: Tensor) -> Tensor:
     >>> match_pairs(path, torch.tensor([2, 1, 0]))
     tensor([1, 0, 0])
     """
+    graph = as_graph(graph)
     graph.require_undirected("coarsening")
     rows, columns, weight = graph.adjacency.entries()
     inverse = inverse_power(graph.degree, 1)
     score = weight * (inverse.index_select(0, rows) + inverse.index_select(0, columns))
     # A memory view gives Python single numbers quickly, without a list of them all.
     offsets, neighbours, scores = (
-        part.numpy(force=True).data for part in (graph.adjacency.pattern.offsets, columns, score)
+        part.numpy(force=True).data for part in graph.adjacency.with_values(score).csr()
     )
     cluster, count = [-1] * graph.num_nodes, 0
     for i in order.tolist():
@@ -39,7 +41,7 @@ def match_pairs(graph: Graph, order: Tensor) -> Tensor:
     return torch.tensor(cluster, dtype=torch.long, device=graph.device)
 
 
-def coarsen(graph: Graph, *, levels: int = 1, seed: int = 0) -> tuple[Graph, Tensor]:
+def coarsen(graph: GraphLike, *, levels: int = 1, seed: int = 0) -> tuple[Graph, Tensor]:
     r"""Halve the graph ``levels`` times, roughly; return it and each node's cluster.
 
     The coarse graph adds up the weights between clusters, and keeps those inside a cluster as a
@@ -50,8 +52,8 @@ def coarsen(graph: Graph, *, levels: int = 1, seed: int = 0) -> tuple[Graph, Ten
     >>> coarsen(path)[0].adjacency.to_dense().tolist()
     [[2.0, 1.0], [1.0, 2.0]]
     """
-    if levels < 1:
-        raise ValueError(f"levels must be at least 1, got {levels}")
+    check_counts(1, levels=levels)
+    graph = as_graph(graph)
     cluster = torch.arange(graph.num_nodes, device=graph.device)
     order = torch.from_numpy(np.random.default_rng(seed).permutation(graph.num_nodes))
     for _ in range(levels):

@@ -64,7 +64,7 @@ def leading_eigenpairs(product: Product, n: int, k: int) -> tuple[np.ndarray, np
     while True:
         start = rng.standard_normal(n)
         search = partial(eigsh, operator, wanted, which="LA", v0=start, ncv=2 * wanted + 30)
-        # If a glance suggests that the rest lie well below, a rough answer is enough to be sure.
+        # Solves at a loose tolerance suffice if the remaining eigenvalues lie well below ours.
         if len(values) and all(search(tol=t)[0].max() - 2 < values[-1] - 0.01 for t in (0.1, 1e-4)):
             return values, vectors
         more, directions = search(tol=1e-10)

@@ -6,7 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from gdlbook.graph import Graph, as_graph
+from gdlbook._cache import remember
+from gdlbook.graph import GraphLike, as_graph
 from gdlbook.spectral.eigen import lowest_eigenpairs
 
 Response = Callable[[Tensor], Tensor]
@@ -28,7 +29,7 @@ class FourierBasis:
 
     def __init__(
         self,
-        graph: Graph | Tensor,
+        graph: GraphLike,
         *,
         kind: Literal["normalized", "combinatorial"] = "normalized",
         k: int | None = None,
@@ -42,7 +43,6 @@ class FourierBasis:
         values, vectors = lowest_eigenpairs(graph.laplacian(kind).to_scipy(), count)
         self.frequencies = torch.from_numpy(values).clamp(min=0).to(graph.device)
         self.modes = torch.from_numpy(vectors).to(graph.device)
-        self._converted: dict[torch.dtype, Tensor] = {}
 
     def transform(self, signal: Tensor) -> Tensor:
         r"""Return the spectrum :math:`\hat f = \Phi^\top f`."""
@@ -61,16 +61,15 @@ class FourierBasis:
     def _modes_for(self, x: Tensor) -> Tensor:
         if not (x.is_floating_point() or x.is_complex()):
             raise TypeError(f"a signal must be floating point, got {x.dtype}; use .float()")
-        # Converting the modes costs more than multiplying by them, so it is done once.
-        if x.dtype not in self._converted:
-            with torch.inference_mode(False):  # the copy may later serve training
-                self._converted[x.dtype] = self.modes.to(x.dtype)
-        return self._converted[x.dtype]
+        dtype = x.dtype.to_real()  # converting the modes costs more than multiplying by them
+        return remember(self, dtype, lambda: self.modes.to(dtype), self.modes)
 
 
 def _apply(matrix: Tensor, x: Tensor) -> Tensor:
     if x.shape[:1] != matrix.shape[1:]:
         raise ValueError(f"expected {matrix.shape[1]} rows, got shape {tuple(x.shape)}")
-    # With few columns, the transposed product is up to twice as fast.
+    if x.is_complex():  # the matrix is real, so the two parts pass through it as channels
+        return torch.view_as_complex(_apply(matrix, torch.view_as_real(x.resolve_conj())))
+    # With a few columns, as in a wavelet bank, the transposed product is several times as fast.
     rows = x.reshape(len(x), -1).T @ matrix.T
     return rows.T.contiguous().view(len(matrix), *x.shape[1:])

@@ -5,8 +5,8 @@ import torch
 from scipy.interpolate import BSpline
 from torch import Tensor, nn
 
-from gdlbook.graph import Graph
-from gdlbook.nn import glorot
+from gdlbook.graph import GraphLike
+from gdlbook.nn import glorot_
 from gdlbook.spectral.fourier import FourierBasis
 
 
@@ -30,12 +30,14 @@ class SpectralConv(nn.Module):
     With ``K=None`` each frequency has a free weight. Otherwise the response is a cubic spline with
     ``K`` coefficients (Bruna et al., 2014). The layer is tied to the graph of ``basis``, and
     costs :math:`O(n^2)` per channel. ``x`` is dense, ``(nodes, in_channels)`` or ``(nodes, batch,
-    in_channels)``; ``graph`` is accepted so that the layer can stand in for the others.
+    in_channels)``; the other arguments are ignored, and let it stand in for any graph layer.
 
-    >>> layer = SpectralConv(1, 1, FourierBasis(torch.tensor([[0, 1], [1, 0]])))
-    >>> layer.weight.data[:, 0, 0] = torch.tensor([1., 0.])  # keep the smooth mode alone
-    >>> layer(torch.tensor([[4.], [0.]])).detach().flatten().round(decimals=3)
-    tensor([2., 2.])
+    >>> from gdlbook import Graph
+    >>> ring = Graph.from_edges(torch.stack([torch.arange(7), torch.arange(7).roll(1)]))
+    >>> layer = SpectralConv(1, 1, FourierBasis(ring))
+    >>> layer.weight.data[:, 0, 0] = torch.eye(7)[0]  # keep the constant mode alone: the mean
+    >>> layer(torch.arange(7.)[:, None]).detach().flatten().round(decimals=3)
+    tensor([3., 3., 3., 3., 3., 3., 3.])
     """
 
     modes: Tensor
@@ -49,11 +51,14 @@ class SpectralConv(nn.Module):
         splines = None if K is None else spline_basis(basis.frequencies, K).to(dtype)
         self.register_buffer("modes", basis.modes.to(dtype), persistent=False)
         self.register_buffer("splines", splines, persistent=False)
-        self.weight = glorot(
-            count, in_channels, out_channels, fan_in=in_channels, fan_out=out_channels
-        )
-        self.bias = nn.Parameter(torch.zeros(out_channels))
+        self.weight = nn.Parameter(torch.empty(count, in_channels, out_channels))
+        self.bias = nn.Parameter(torch.empty(out_channels))
+        self.reset_parameters()
         self.to(basis.modes.device)
+
+    def reset_parameters(self) -> None:
+        glorot_(self.weight, fan_in=self.weight.shape[1], fan_out=self.weight.shape[2])
+        nn.init.zeros_(self.bias)
 
     def response(self) -> Tensor:
         """The gain at each frequency, of shape ``(frequencies, in_channels, out_channels)``."""
@@ -61,7 +66,9 @@ class SpectralConv(nn.Module):
             return self.weight
         return torch.tensordot(self.splines, self.weight, dims=1)
 
-    def forward(self, x: Tensor, graph: Graph | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, edge_index: GraphLike | None = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
         if not isinstance(x, Tensor) or x.layout != torch.strided:
             raise TypeError("this layer needs dense features; give fit_classifier x=data.x")
         if x.dim() < 2 or (len(x), x.shape[-1]) != (len(self.modes), self.weight.shape[1]):

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from gdlbook.graph import Graph, as_graph
-from gdlbook.nn import checked_input, glorot
+from gdlbook._checks import check_counts
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.nn import checked_input, glorot_
 from gdlbook.sparse import Features, SparseMatrix
 from gdlbook.spectral.chebyshev import scaled_laplacian
 from gdlbook.spectral.motifs import MOTIFS, check_motifs, motif_graphs
@@ -26,8 +27,11 @@ class MotifConv(nn.Module):
     built once per graph by :func:`motif_graphs`, whose size limit applies. ``x`` is as for
     :class:`ChebConv`. Each step takes time in proportion to the edges of all the motif graphs.
 
-    >>> MotifConv(4, 2)(torch.ones(3, 4), torch.tensor([[0, 1, 2], [1, 2, 0]])).shape
-    torch.Size([3, 2])
+    >>> layer = MotifConv(1, 1, motifs=["cycle"])
+    >>> _ = nn.init.ones_(layer.weight)  # each node's value, less the mean of its cycle's others
+    >>> cycle_with_tail = torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])
+    >>> layer(torch.tensor([[2.], [4.], [6.], [8.]]), cycle_with_tail).flatten().tolist()
+    [-3.0, 0.0, 3.0, 8.0]
     """
 
     def __init__(
@@ -41,30 +45,37 @@ class MotifConv(nn.Module):
     ):
         super().__init__()
         check_motifs(motifs, _ALL)
-        if order < 1:
-            raise ValueError(f"order must be at least 1, got {order}")
-        self.motifs, terms = tuple(motifs), order + 1
-        self.weight = glorot(
-            in_channels, terms, out_channels, fan_in=terms * in_channels, fan_out=out_channels
-        )
-        self.scores = nn.Parameter(torch.zeros(order, len(motifs)))
-        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+        check_counts(1, order=order)
+        self.motifs = tuple(motifs)
+        self.weight = nn.Parameter(torch.empty(in_channels, order + 1, out_channels))
+        self.scores = nn.Parameter(torch.empty(order, len(motifs)))
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        in_channels, terms, out_channels = self.weight.shape
+        glorot_(self.weight, fan_in=terms * in_channels, fan_out=out_channels)
+        nn.init.zeros_(self.scores)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
     @property
     def attention(self) -> Tensor:
         r"""The mixtures :math:`\alpha`: a row for each step, which sums to 1 over the motifs."""
         return self.scores.softmax(1)
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
         in_channels, _, out_channels = self.weight.shape
         x = checked_input(x, in_channels)
-        stack = _stacked_laplacians(as_graph(graph, x.shape[0]), self.motifs)
+        stack = _stacked_laplacians(as_graph(edge_index, x.shape[0], edge_weight), self.motifs)
         # Project first, since features are usually wide. Each step then finishes one term.
         h = x @ self.weight.flatten(1)
         y = h[..., :out_channels]
         for alpha in self.attention:
             h = h[..., out_channels:]
-            h = (alpha @ (stack @ h).view(len(alpha), h.numel())).view(h.shape)
+            h = torch.einsum("k,k...->...", alpha, (stack @ h).view(len(alpha), *h.shape))
             y = y + h[..., :out_channels]
         return y if self.bias is None else y + self.bias
 

@@ -6,10 +6,9 @@ from itertools import permutations
 import numpy as np
 import scipy.sparse
 import torch
-from torch import Tensor
 
 from gdlbook._checks import check_size
-from gdlbook.graph import Graph, as_graph
+from gdlbook.graph import Graph, GraphLike, as_graph
 
 # The arcs of each motif on nodes 0, 1 and 2: six open motifs, then seven triangles.
 MOTIFS: dict[str, tuple[tuple[int, int], ...]] = {
@@ -32,7 +31,7 @@ _MAX_WEDGES = 20_000_000
 _CHUNK = 250_000
 
 
-def motif_graphs(graph: Graph | Tensor, motifs: Sequence[str] = tuple(MOTIFS)) -> dict[str, Graph]:
+def motif_graphs(graph: GraphLike, motifs: Sequence[str] = tuple(MOTIFS)) -> dict[str, Graph]:
     """Return an undirected graph per motif, whose weights count the copies that hold both nodes.
 
     ``motifs`` are keys of ``MOTIFS``. A copy is *induced*: its three nodes have the motif's arcs
@@ -86,13 +85,8 @@ def check_motifs(motifs: Sequence[str], known: Sequence[str]) -> None:
 
 def _relations(graph: Graph) -> scipy.sparse.csr_array:
     """Entry (i, j) is 1 for an arc from i to j alone, 2 for its reverse alone, and 3 for both."""
-    a, pattern = graph.adjacency, graph.adjacency.pattern
-    parts = (a.values > 0) & (pattern.rows != pattern.columns), pattern.columns, pattern.offsets
-    present, columns, offsets = (part.numpy(force=True) for part in parts)
-    ones = present.view(np.int8)
-    # Read by columns, the same arrays are the transpose. The sum drops the zeros.
-    outgoing = scipy.sparse.csc_array((ones, columns, offsets), shape=a.shape)
-    return scipy.sparse.csr_array((2 * ones, columns, offsets), shape=a.shape) + outgoing
+    incoming = (graph.without_self_loops().adjacency.to_scipy() > 0).astype(np.int8)
+    return 2 * incoming + incoming.T
 
 
 def _motif_table(motifs: Sequence[str]) -> np.ndarray:
@@ -119,7 +113,6 @@ def _wedges(centre: np.ndarray, n: int) -> Iterator[tuple[np.ndarray, np.ndarray
 
 
 def _pair_counts(triples: np.ndarray, n: int, device: torch.device) -> Graph:
-    first, second = triples.astype(np.int64).ravel(), triples[[1, 2, 0]].astype(np.int64).ravel()
-    keys, counts = np.unique([first << 32 | second, second << 32 | first], return_counts=True)
-    arcs = torch.from_numpy(np.stack([keys >> 32, keys & 0xFFFFFFFF]))
-    return Graph(arcs.to(device), torch.from_numpy(counts).to(device), num_nodes=n)
+    """Join the three nodes in each column of ``triples``. Repeated edges add up."""
+    edges = np.stack([triples.ravel(), triples[[1, 2, 0]].ravel()])
+    return Graph.from_edges(torch.from_numpy(edges).to(device), num_nodes=n)

@@ -1,5 +1,6 @@
 """Classify signals that all live on one graph, such as images on a grid of pixels."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.graph import Graph
+from gdlbook._checks import check_counts
+from gdlbook.graph import Graph, GraphLike, as_graph
 from gdlbook.metrics import accuracy_and_loss
-from gdlbook.nodes.labels import class_labels
+from gdlbook.nodes import Task
 from gdlbook.spectral.coarsening import cluster_members, coarsen, max_pool
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 
 
 def pixel_graph(side: int, *, k: int = 8) -> tuple[Graph, Tensor]:
@@ -21,8 +23,9 @@ def pixel_graph(side: int, *, k: int = 8) -> tuple[Graph, Tensor]:
 
     Weights are :math:`\exp(-d^2/\sigma^2)`, with :math:`\sigma` the mean distance to the ``k``-th.
 
-    >>> pixel_graph(4)[0].num_nodes
-    16
+    >>> graph, positions = pixel_graph(2, k=2)
+    >>> graph.edges()[0].T.tolist(), positions[1].tolist()  # a square, without its diagonals
+    ([[0, 1], [0, 2], [1, 3], [2, 3]], [1.0, 0.0])
     """
     if not 1 <= k < side**2:
         raise ValueError(f"k must lie between 1 and {side**2 - 1}, got {k}")
@@ -44,13 +47,16 @@ class SignalClassifier(nn.Module):
 
     >>> from gdlbook.spectral import ChebConv
     >>> model = SignalClassifier(pixel_graph(4)[0], lambda i, o, _: ChebConv(i, o), levels=1)
-    >>> model(torch.rand(5, 16)).shape
-    torch.Size([5, 10])
+    >>> model.stages[0][1].shape  # pooling joins the 16 pixels in pairs
+    torch.Size([8, 2])
+    >>> blank = model(torch.zeros(1, 16))  # a blank image leaves only the last layer's bias
+    >>> torch.equal(blank[0], model.head[1].bias)
+    True
     """
 
     def __init__(
         self,
-        graph: Graph,
+        graph: GraphLike,
         layer: Callable[[int, int, Graph], nn.Module],
         *,
         channels: Sequence[int] = (10,),
@@ -59,6 +65,7 @@ class SignalClassifier(nn.Module):
         dropout: float = 0.0,
     ):
         super().__init__()
+        graph = as_graph(graph)
         self.layers = nn.ModuleList()
         self.stages: list[tuple[Graph, Tensor | None]] = []
         for before, after in zip((1, *channels), channels, strict=False):
@@ -79,36 +86,79 @@ class SignalClassifier(nn.Module):
         return self.head(h.transpose(0, 1).flatten(1))
 
 
-def fit_signals(
-    model: nn.Module, data: Data, *, epochs: int = 10, batch_size: int = 50, lr: float = 0.01
-) -> tuple[Tensor, History]:
-    """Train on mini-batches of the rows of ``data.x``; return every row's logits and the history.
+class MeanPoolClassifier(nn.Module):
+    """One graph layer, ReLU, a mean over all nodes, batch normalisation and a linear layer.
 
-    Adam's rate falls to zero along a cosine, and the best validation epoch is kept.
+    The mean forgets which node is which. Its values differ little between signals, so they are
+    standardised. ``layer`` maps one channel to ``channels``, and the input is ``(batch, nodes)``,
+    as :func:`fit_signals` gives it. The model is made on the graph's device.
+
+    >>> from gdlbook.spectral import ChebConv
+    >>> edge = torch.tensor([[0, 1], [1, 0]])
+    >>> model = MeanPoolClassifier(edge, ChebConv(1, 8), channels=8, classes=3).eval()
+    >>> signal, swapped = model(torch.tensor([[1., 5.], [5., 1.]]))
+    >>> torch.allclose(signal, swapped)
+    True
+    """
+
+    def __init__(self, graph: GraphLike, layer: nn.Module, *, channels: int, classes: int):
+        super().__init__()
+        self.graph, self.layer = as_graph(graph), layer
+        # The means' variances can be smaller than the usual eps, and move quickly in training.
+        self.norm = nn.BatchNorm1d(channels, eps=1e-8, momentum=0.3)
+        self.head = nn.Linear(channels, classes)
+        self.to(self.graph.device)
+
+    def forward(self, signals: Tensor) -> Tensor:
+        means = self.layer(signals.T.unsqueeze(-1), self.graph).relu().mean(0)
+        self.norm.train(self.training and len(means) > 1)  # a last batch of one has no variance
+        return self.head(self.norm(means))
+
+
+def fit_signals(
+    model: nn.Module,
+    data: Data,
+    *,
+    epochs: int = 10,
+    batch_size: int = 50,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
+) -> Fit:
+    """Train on mini-batches of the rows of ``data.x``. The prediction is every row's logits.
+
+    Adam's rate falls along a cosine from epoch to epoch, and the best validation epoch is kept.
 
     >>> y, train = torch.arange(20) % 2, torch.arange(20) < 10
     >>> data = Data(x=torch.eye(2)[y], y=y, train_mask=train, val_mask=~train)
-    >>> fit_signals(nn.Linear(2, 2), data, lr=1)[1].best_score
-    100.0
+    >>> fit = fit_signals(nn.Linear(2, 2), data, lr=1)
+    >>> fit.model(data.x)[-4:].argmax(1)
+    tensor([0, 1, 0, 1])
     """
-    (train, train_y), (val, val_y) = class_labels(data), class_labels(data, "val_mask")
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
+    check_counts(1, batch_size=batch_size)
+    task = Task(data, classes_only=True)
+    batches, by_epoch = math.ceil(len(task.train) / batch_size), cosine(epochs)
+    optimizer = make_optimizer(
+        model.parameters(),
+        lr=lr,
+        weight_decay=weight_decay,
+        schedule=lambda update: by_epoch(update // batches),
+    )
+
+    def loss(batch: Tensor) -> Tensor:
+        return F.cross_entropy(model(data.x[task.train[batch]]), task.train_y[batch])
 
     def step() -> Tensor:
-        losses = [
-            descend(optimizer, F.cross_entropy(model(data.x[train[batch]]), train_y[batch]))
-            for batch in torch.randperm(len(train), device=train.device).split(batch_size)
-        ]
-        schedule.step()
-        return torch.stack(losses).mean()
+        order = torch.randperm(len(task.train), device=task.device)
+        return torch.stack([descend(optimizer, loss(b)) for b in order.split(batch_size)]).mean()
 
     @torch.no_grad()
     def logits(x: Tensor) -> Tensor:
         return torch.cat([model(batch) for batch in x.split(batch_size)])
 
-    def evaluate() -> tuple[Tensor, Tensor]:
-        return accuracy_and_loss(logits(data.x[val]), val_y)
-
-    history = fit(step, evaluate, model=model, epochs=epochs)
-    return logits(data.x), history
+    history = fit(
+        step,
+        lambda: accuracy_and_loss(logits(data.x[task.val]), task.val_y),
+        model=model,
+        epochs=epochs,
+    )
+    return Fit(logits(data.x), history, model)
