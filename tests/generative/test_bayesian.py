@@ -14,15 +14,16 @@ from gdlbook.generative import (
     base_gcn,
     bayesian_gcn,
     calibration_error,
+    dropout_average,
     edge_weights,
     fit_block_model,
     learn_graph,
-    neighbourhood_labels,
     nonparametric_gcn,
     rewire,
     temperature_scale,
 )
-from gdlbook.generative.graph_learning import nearest_pairs
+from gdlbook.generative.uncertain_graphs._nearest import nearest_pairs
+from gdlbook.generative.uncertain_graphs.graph_learning import neighbourhood_labels
 from gdlbook.nodes import accuracy
 from gdlbook.training import seeded
 from tests.helpers import from_networkx, graphs, no_stray_tensors, scramble_test_labels
@@ -71,7 +72,7 @@ def test_fit_repairs_doubtful_memberships_and_finds_the_rates():
     truth = BlockModel(F.one_hot(y).float(), torch.tensor([0.2, 0.1]), torch.tensor(0.005))
     guess = F.one_hot(y).float()
     guess[:40] = 0.5
-    fitted = fit_block_model(truth.sample(), guess, steps=80)
+    fitted = fit_block_model(truth.sample(), guess, steps=80).model
     assert (fitted.membership.argmax(1) == y).float().mean() > 0.98
     assert_close(fitted.strength, truth.strength, rtol=0.2, atol=0)
 
@@ -92,7 +93,7 @@ def test_edge_weights_match_a_general_solver():
 
 
 def test_distances_match_their_definition(monkeypatch):
-    monkeypatch.setattr("gdlbook.generative.graph_learning._BLOCK", 200)
+    monkeypatch.setattr("gdlbook.generative.uncertain_graphs._nearest._BLOCK", 200)
     labels, embedding, club = torch.randint(3, (34,)), torch.randn(34, 2), nx.karate_club_graph()
     near = [labels[[node, *club[node]]] for node in club]
     z2 = torch.tensor([[(a[:, None] != b).float().mean() for b in near] for a in near])
@@ -126,15 +127,17 @@ def test_both_models_classify_and_leave_the_base_alone(data, device):
     data = data.clone().to(device)
     with no_stray_tensors():
         base = base_gcn(data, normalize=False, epochs=30)
-        before = base.probabilities()
+        before = base.prediction
         results = [
-            base.probabilities(samples=10),
+            dropout_average(base.model, data.x, data, samples=10),
             temperature_scale(before, data),
-            bayesian_gcn(data, base, rounds=2, graphs=5)[0],
-            nonparametric_gcn(data, base, embedding=data.x, degree=8, samples=10, epochs=30)[0],
+            bayesian_gcn(data, base, rounds=2, graphs=5).prediction,
+            nonparametric_gcn(
+                data, base, embedding=data.x, degree=8, samples=10, epochs=30
+            ).prediction,
         ]
         assert 0 <= calibration_error(before, rewire(data, 0.5), "test_mask") <= 100
-    assert torch.equal(base.probabilities(), before)
+    assert torch.allclose(base.model(data.x, data), before, atol=1e-6)
     assert not torch.equal(results[0], before)
     for p in results:
         assert_close(p.sum(1), p.new_ones(120))
@@ -145,11 +148,35 @@ def test_test_labels_are_never_read(data):
     def run(data):
         with seeded(0):
             base = base_gcn(data, epochs=3)
-            block, _ = bayesian_gcn(data, base, rounds=1, graphs=2)
-            learned, _ = nonparametric_gcn(data, base, embedding=data.x, samples=2, epochs=3)
-        return block, learned, temperature_scale(block, data)
+            block = bayesian_gcn(data, base, rounds=1, graphs=2).prediction
+            learned = nonparametric_gcn(data, base, embedding=data.x, samples=2, epochs=3)
+        return block, learned.prediction, temperature_scale(block, data)
 
     assert_close(run(data), run(scramble_test_labels(data)), atol=0, rtol=0)
+
+
+def test_without_dropout_the_prediction_is_the_mean_over_the_kept_draws(data):
+    fit = bayesian_gcn(data, base_gcn(data, dropout=0, epochs=5), rounds=5, graphs=2)
+    x, draws = fit.model.scale(data.x), [*zip(fit.model.members, fit.model.graphs, strict=True)]
+    assert len(draws) == 6
+    assert_close(fit.prediction, sum(member(x, graph) for member, graph in draws) / 6)
+    assert not torch.equal(*(member.network.first.weight for member, _ in draws[:2]))
+
+
+def test_a_class_may_appear_only_in_validation(data):
+    data = data.clone()
+    del data.num_classes
+    data.train_mask &= data.y < 2
+    fit = nonparametric_gcn(data, base_gcn(data, epochs=2), embedding=data.x, epochs=2)
+    assert fit.prediction.shape == (120, 3)
+
+
+@pytest.mark.parametrize(("first", "power"), [(0.501, 20), (0.1, 0.05), (0.6, 2.7095)])
+def test_the_power_is_the_best_within_its_bounds(first, power):
+    """Three of four labels are the first class, so the best odds are 3, and 1.5 ** 2.7095 = 3."""
+    data = Data(y=torch.tensor([0, 0, 0, 1]), val_mask=torch.ones(4).bool(), num_nodes=4)
+    p = torch.tensor([[first, 1 - first]] * 4)
+    assert_close(temperature_scale(p, data), (power * p.log()).softmax(1), atol=1e-3, rtol=0)
 
 
 def test_calibration_error_by_hand():

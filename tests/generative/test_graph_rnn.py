@@ -53,8 +53,8 @@ def test_loss_is_the_log_probability_with_which_the_sampler_draws():
 def test_it_learns_to_draw_cycles(device):
     cycle = nx.cycle_graph(5)
     with no_stray_tensors():
-        model, _ = fit_graph_rnn([cycle], [cycle], hidden=32, steps=120, orders=2, device=device)
-        drawn = model.sample(20)
+        fit = fit_graph_rnn([cycle], [cycle.copy()], hidden=32, steps=120, orders=2, device=device)
+        drawn = fit.model.sample(20)
     assert sum(nx.is_isomorphic(graph, cycle) for graph in drawn) >= 17
 
 
@@ -110,6 +110,8 @@ def test_families():
         (lambda: rows_to_graph(torch.ones(1, 2)), "past the first node"),
         (lambda: fit_graph_rnn([], [nx.path_graph(2)]), "need a graph"),
         (lambda: fit_graph_rnn([nx.star_graph(999)] * 50, [nx.path_graph(2)]), "limited to 200,"),
+        (lambda: GraphRNN(2, 4).rows_of([nx.path_graph(5)]), "has 5 nodes"),
+        (lambda: GraphRNN(2, 4).rows_of([nx.complete_graph(4)]), "looks back 3"),
         (lambda: GraphRNN(100, 1000).sample(10**6), "fewer graphs at a time"),
         (lambda: histograms([nx.star_graph(4000)] + [nx.path_graph(2)] * 5000, "degree"), "hubs"),
         (lambda: histograms([nx.cycle_graph(3, nx.DiGraph)], "clustering"), "undirected"),

@@ -19,7 +19,7 @@ from gdlbook.generative import (
     vgae_embedding,
     vgae_loss,
 )
-from gdlbook.generative.growing import growth_history, growth_loss
+from gdlbook.generative.link_prediction.growing import growth_history, growth_loss
 from gdlbook.links import link_metrics, split_edges
 from gdlbook.training import seeded
 from tests.helpers import from_networkx, no_stray_tensors
@@ -76,7 +76,7 @@ def test_vgae_finds_held_out_edges(data, device):
     model = VGAE(16).to(device)
     with no_stray_tensors():
         split = split_edges(data)
-        score, _ = fit_vgae(model, data.x, split, epochs=40)
+        score = fit_vgae(model, data.x, split, epochs=40).score
         z = vgae_embedding(data.x.double(), data.edge_index, epochs=2)
     assert link_metrics(score, split, "test")["AUC"] > 75
     assert (z.dtype, z.device.type) == (torch.float64, device.type)
@@ -128,7 +128,7 @@ def test_growing_links_new_nodes(data, device):
     data, model = data.clone().to(device), VGAE(16).to(device)
     with no_stray_tensors():
         split = split_nodes(data)
-        score, _ = fit_growing(model, data.x, split, epochs=25)
+        score = fit_growing(model, data.x, split, epochs=25).score
     assert link_metrics(score, split, "test")["AUC"] > 75
 
 

@@ -5,8 +5,8 @@ import torch
 from sklearn.datasets import load_sample_image
 from torch.nn import functional as F
 
-from gdlbook.kinship import RandomCrop, ResNet18, SmallCNN, pretrained_resnet18
-from gdlbook.kinship.encoders import MODEL
+from gdlbook.kinship import ResNet18, SmallCNN, pretrained_resnet18
+from gdlbook.kinship.encoders import MODEL, RandomCrop
 from tests.helpers import no_stray_tensors
 
 

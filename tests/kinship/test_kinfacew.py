@@ -180,7 +180,7 @@ def test_the_full_size_network_loads_local_weights_and_fine_tunes(folder, tmp_pa
     assert sum(w.numel() for w in model.comparison.layers.parameters()) == 1_051_712
     data = split_by_fold(load_kinfacew(folder, relations="father-son")["father-son"], 1).to(device)
     with no_stray_tensors():
-        logits, _ = fit_pairs(model, data, epochs=1, lr=5e-4)
+        logits = fit_pairs(model, data, epochs=1, lr=5e-4).prediction
     assert logits.isfinite().all()
     assert not torch.equal(first.cpu(), state["conv1.weight"])
 

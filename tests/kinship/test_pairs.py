@@ -25,7 +25,7 @@ def traits(pairs, **options):
 
 
 def held_out(model, data, **options):
-    return pair_accuracy(fit_pairs(model, data, **options)[0], data, "test_mask")
+    return pair_accuracy(fit_pairs(model, data, **options).prediction, data, "test_mask")
 
 
 def test_the_likelihood_ratio_equals_scipys_densities(device):
@@ -75,7 +75,7 @@ def test_test_pairs_change_nothing_in_training(device):
         with seeded(0):
             model = KinshipNetwork(SmallCNN(4, size=8), StarComparison(4)).to(device)
             with no_stray_tensors():
-                runs.append(fit_pairs(model, version, epochs=3)[0][~data.test_mask])
+                runs.append(fit_pairs(model, version, epochs=3).prediction[~data.test_mask])
     torch.testing.assert_close(*runs)
 
 
@@ -83,7 +83,9 @@ def test_test_pairs_change_nothing_in_training(device):
 def test_no_batch_is_a_single_pair(batch_size):
     data = traits(15).apply(torch.Tensor.double, "parent", "child")
     assert data.train_mask.sum() == 9
-    logits, _ = fit_pairs(CosineComparison().double(), data, epochs=1, batch_size=batch_size)
+    logits = fit_pairs(
+        CosineComparison().double(), data, epochs=1, batch_size=batch_size
+    ).prediction
     assert logits.dtype == torch.float64
     assert logits.isfinite().all()
 

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.speed.kinship import edge_list_version, forward_and_backward
+from benchmarks.speed.kinship import edge_list_version, step
 from gdlbook.kinship import StarComparison, StarLayer, wedge_product
 from gdlbook.training import seeded
 from tests.helpers import no_stray_tensors
@@ -29,9 +29,9 @@ def test_a_layer_by_hand(pool, heard):
 def test_states_and_gradients_equal_an_edge_list_in_pyg(features, widths, pool, device):
     model = StarComparison(features, widths=widths, pool=pool).double().to(device)
     f, g = (torch.randn(4, features).double().to(device).requires_grad_() for _ in range(2))
-    theirs = forward_and_backward(edge_list_version(model, 4), model, f, g)
+    theirs = step(edge_list_version(model, 4), model, f, g)()
     with no_stray_tensors():
-        ours = forward_and_backward(model.states, model, f, g)
+        ours = step(model.states, model, f, g)()
     assert ours[0].any()
     torch.testing.assert_close(ours, theirs, rtol=1e-7, atol=1e-12)
 

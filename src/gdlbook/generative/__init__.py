@@ -1,24 +1,45 @@
 """Probability models of graphs: to predict links, to draw new graphs, and to doubt a given one."""
 
-from gdlbook.generative.bayesian import TrainedGCN, base_gcn, bayesian_gcn, nonparametric_gcn
-from gdlbook.generative.blocks import BlockModel, fit_block_model
-from gdlbook.generative.calibration import calibration_error, reliability, rewire, temperature_scale
-from gdlbook.generative.graph_learning import edge_weights, learn_graph, neighbourhood_labels
-from gdlbook.generative.graph_rnn import GraphRNN, bfs_rows, fit_graph_rnn, rows_to_graph
-from gdlbook.generative.growing import NodeSplit, fit_growing, split_nodes
-from gdlbook.generative.statistics import graph_mmd, histograms, random_graphs_like
-from gdlbook.generative.vgae import VGAE, fit_vgae, gaussian_kl, vgae_embedding, vgae_loss
+from gdlbook.generative.graph_generation.graph_rnn import (
+    GraphRNN,
+    bfs_rows,
+    fit_graph_rnn,
+    rows_to_graph,
+)
+from gdlbook.generative.graph_generation.statistics import graph_mmd, histograms, random_graphs_like
+from gdlbook.generative.link_prediction.growing import NodeSplit, fit_growing, split_nodes
+from gdlbook.generative.link_prediction.vgae import (
+    VGAE,
+    fit_vgae,
+    gaussian_kl,
+    vgae_embedding,
+    vgae_loss,
+)
+from gdlbook.generative.uncertain_graphs.bayesian import (
+    base_gcn,
+    bayesian_gcn,
+    dropout_average,
+    nonparametric_gcn,
+)
+from gdlbook.generative.uncertain_graphs.blocks import BlockModel, fit_block_model
+from gdlbook.generative.uncertain_graphs.calibration import (
+    calibration_error,
+    reliability,
+    temperature_scale,
+)
+from gdlbook.generative.uncertain_graphs.graph_learning import edge_weights, learn_graph
+from gdlbook.generative.uncertain_graphs.rewiring import rewire
 
 __all__ = [
     "VGAE",
     "BlockModel",
     "GraphRNN",
     "NodeSplit",
-    "TrainedGCN",
     "base_gcn",
     "bayesian_gcn",
     "bfs_rows",
     "calibration_error",
+    "dropout_average",
     "edge_weights",
     "fit_block_model",
     "fit_graph_rnn",
@@ -28,7 +49,6 @@ __all__ = [
     "graph_mmd",
     "histograms",
     "learn_graph",
-    "neighbourhood_labels",
     "nonparametric_gcn",
     "random_graphs_like",
     "reliability",

@@ -45,9 +45,16 @@ def intimacy(
     """
     graph = as_graph(graph)
     check_size("the dense intimacy matrix", graph.num_nodes, 10_000, instead="use contexts()")
-    system = -_step(graph, alpha, normalization).to_dense()
+    _check_normalization(normalization)
+    # The symmetric system is positive definite, so Cholesky's method inverts it in half the work.
+    system = -_step(graph, alpha, "symmetric").to_dense()
     system.diagonal().add_(1)
-    return alpha * torch.linalg.inv(system)
+    m = alpha * torch.cholesky_inverse(torch.linalg.cholesky(system))
+    if normalization == "symmetric":
+        return m
+    degree = graph.without_self_loops().degree
+    root = degree.where(degree > 0, 1).sqrt()
+    return root[:, None] * m / root
 
 
 def contexts(
@@ -103,12 +110,16 @@ def contexts(
     return torch.from_numpy(largest_in_each_row(step, k, tolerance)).to(graph.device)
 
 
+def _check_normalization(normalization: str) -> None:
+    if normalization not in ("column", "symmetric"):
+        raise ValueError(f"normalization must be 'column' or 'symmetric', got {normalization!r}")
+
+
 def _step(graph: Graph, alpha: float, normalization: WalkNormalization) -> SparseMatrix:
     """One step of the walk, times the chance of taking it."""
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie in (0, 1), got {alpha}")
-    if normalization not in ("column", "symmetric"):
-        raise ValueError(f"normalization must be 'column' or 'symmetric', got {normalization!r}")
+    _check_normalization(normalization)
     graph.require_undirected("intimacy")
     walk = graph.without_self_loops().normalized(normalization)
     return walk.with_values((1 - alpha) * walk.values)

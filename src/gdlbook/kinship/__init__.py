@@ -6,7 +6,7 @@ from gdlbook.kinship.baselines import (
     colour_baseline,
     log_likelihood_ratio,
 )
-from gdlbook.kinship.encoders import RandomCrop, ResNet18, SmallCNN, pretrained_resnet18
+from gdlbook.kinship.encoders import ResNet18, SmallCNN, pretrained_resnet18
 from gdlbook.kinship.kinfacew import RELATIONS, load_kinfacew
 from gdlbook.kinship.pairs import KinshipNetwork, fit_pairs, pair_accuracy, score_pairs
 from gdlbook.kinship.protocol import evaluate_kinfacew, full_size_network, split_by_fold
@@ -18,7 +18,6 @@ __all__ = [
     "CosineComparison",
     "KinshipNetwork",
     "MLPComparison",
-    "RandomCrop",
     "ResNet18",
     "SmallCNN",
     "StarComparison",

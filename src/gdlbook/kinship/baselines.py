@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.kinship.checks import check_features, check_images
+from gdlbook.kinship._checks import check_features, check_images
 from gdlbook.kinship.pairs import kin_labels
 
 
@@ -64,8 +64,9 @@ class MLPComparison(nn.Module):
     With ``inputs="concatenation"`` it reads :math:`[f \,\|\, g]`. With ``inputs="products"`` it
     reads :math:`[\,|f - g| \,\|\, f \odot g]`, and so is told which dimensions belong together.
 
-    >>> MLPComparison(12, inputs="products")(torch.ones(3, 12), torch.ones(3, 12)).shape
-    torch.Size([3])
+    >>> model, (f, g) = MLPComparison(12, inputs="products"), torch.randn(2, 3, 12)
+    >>> torch.equal(model(f, g), model(g, f))
+    True
     """
 
     def __init__(self, features: int, *, inputs: str = "products", hidden: int = 128):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook.kinship.checks import check_images
+from gdlbook.kinship._checks import check_images
 
 MODEL = "timm/resnet18.a1_in1k"
 
@@ -27,8 +27,9 @@ class SmallCNN(nn.Module):
 
     It takes images of ``size`` pixels a side, a multiple of 8, and trains in seconds on a CPU.
 
-    >>> SmallCNN(16)(torch.rand(4, 3, 32, 32)).shape
-    torch.Size([4, 16])
+    >>> features = SmallCNN(3, size=8)(torch.rand(10, 3, 8, 8))
+    >>> features.mean(0).abs().round(decimals=3).tolist()  # each has mean 0 over a training batch
+    [0.0, 0.0, 0.0]
     """
 
     def __init__(self, features: int = 16, *, size: int = 32):
@@ -56,9 +57,6 @@ class RandomCrop(nn.Module):
 
     Training also mirrors half the images. The default zoom turns 64 pixels into 73. The result is
     floating point.
-
-    >>> RandomCrop()(torch.rand(2, 3, 64, 64)).shape
-    torch.Size([2, 3, 64, 64])
     """
 
     def __init__(self, zoom: float = 73 / 64):
@@ -107,8 +105,11 @@ class ResNet18(nn.Module):
     It applies ImageNet's channel means and deviations itself. Its parameters have the names that
     timm and torchvision give them.
 
-    >>> ResNet18()(torch.rand(2, 3, 64, 64)).shape
-    torch.Size([2, 512])
+    >>> model = ResNet18().eval()
+    >>> sum(weights.numel() for weights in model.parameters())
+    11176512
+    >>> bool((model(torch.rand(1, 3, 8, 8)) >= 0).all())  # the features are means of ReLUs
+    True
     """
 
     def __init__(self) -> None:
@@ -144,10 +145,12 @@ def pretrained_resnet18(weights: str | PathLike[str] | None = None) -> ResNet18:
 
     >>> from tempfile import TemporaryDirectory
     >>> from safetensors.torch import save_file
+    >>> local = ResNet18()
     >>> with TemporaryDirectory() as folder:
-    ...     save_file(ResNet18().state_dict(), f"{folder}/model.safetensors")
-    ...     pretrained_resnet18(f"{folder}/model.safetensors")(torch.rand(1, 3, 64, 64)).shape
-    torch.Size([1, 512])
+    ...     save_file(local.state_dict(), f"{folder}/model.safetensors")
+    ...     encoder = pretrained_resnet18(f"{folder}/model.safetensors")
+    >>> torch.equal(encoder.conv1.weight, local.conv1.weight)
+    True
     """
     try:
         from huggingface_hub import hf_hub_download

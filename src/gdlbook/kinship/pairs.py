@@ -11,17 +11,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 
+from gdlbook._checks import check_counts
 from gdlbook.nodes import labelled
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 
 
 class KinshipNetwork(nn.Module):
     """One encoder for both images, followed by a comparison of their features.
 
-    >>> from gdlbook.kinship import SmallCNN, StarComparison
-    >>> model = KinshipNetwork(SmallCNN(16), StarComparison(16))
-    >>> model(torch.rand(4, 3, 32, 32), torch.rand(4, 3, 32, 32)).shape
-    torch.Size([4])
+    >>> from gdlbook.kinship import CosineComparison, SmallCNN
+    >>> model = KinshipNetwork(SmallCNN(4, size=8), CosineComparison()).eval()
+    >>> faces = torch.rand(2, 3, 8, 8)
+    >>> model(faces, faces).detach()  # one encoder gives equal images equal features
+    tensor([1.0000, 1.0000])
     """
 
     def __init__(self, encoder: nn.Module, comparison: nn.Module):
@@ -96,9 +98,15 @@ def pair_accuracy(scores: Tensor, data: Data, mask: str) -> float:
 
 
 def fit_pairs(
-    model: nn.Module, data: Data, *, epochs: int = 8, batch_size: int = 128, lr: float = 0.01
-) -> tuple[Tensor, History]:
-    """Train ``model(parent, child)``; return every pair's logit and the history.
+    model: nn.Module,
+    data: Data,
+    *,
+    epochs: int = 8,
+    batch_size: int = 128,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
+) -> Fit:
+    """Train ``model(parent, child)``. The prediction is every pair's logit.
 
     The loss is binary cross-entropy. Adam's rate climbs to about ``lr`` in the first tenth of the
     steps, and falls to zero along a half cosine. The epoch with the best validation accuracy is
@@ -110,28 +118,24 @@ def fit_pairs(
     >>> from gdlbook import datasets
     >>> from gdlbook.kinship import CosineComparison
     >>> data = datasets.load("families", heritability=0.95, size=None)
-    >>> logits, history = fit_pairs(CosineComparison(), data)
-    >>> pair_accuracy(logits, data, "test_mask") > 90
+    >>> fit = fit_pairs(CosineComparison(), data)
+    >>> pair_accuracy(fit.model(data.parent, data.child), data, "test_mask") > 90
     True
     """
     (train, y), (val, val_y) = kin_labels(data, "train_mask"), kin_labels(data, "val_mask")
     _check_people(data)
-    if batch_size < 2:
-        raise ValueError(f"batch_size must be at least 2, got {batch_size}")
+    check_counts(2, batch_size=batch_size)
     if y.min() == y.max():
         raise ValueError(f"train_mask must hold both kin and strangers, but every y is {y[0]:g}")
     parent, child = data.parent, data.child
     val_parent, val_child = parent[val], child[val]
     # Batches of nearly equal size: a last batch of one would break batch normalisation.
     batches = min(math.ceil(len(train) / batch_size), len(train) // 2)
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-    steps = epochs * batches
-
-    def share(step: int) -> float:
-        # Without the warm-up, Adam's first steps now and then switch off a narrow layer for good.
-        return min(1, 10 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
-
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
+    # Without the warm-up, Adam's first steps now and then switch off a narrow layer for good.
+    schedule = cosine(epochs * batches, warmup=epochs * batches // 10)
+    optimizer = make_optimizer(
+        model.parameters(), lr=lr, weight_decay=weight_decay, schedule=schedule
+    )
 
     def step() -> Tensor:
         losses = []
@@ -142,7 +146,6 @@ def fit_pairs(
             logits = model(parent.index_select(0, rows), child.index_select(0, rows))
             loss = F.binary_cross_entropy_with_logits(logits, y[batch].to(logits.dtype))
             losses.append(descend(optimizer, loss))
-            schedule.step()
         return torch.stack(losses).mean()
 
     def evaluate() -> tuple[Tensor, Tensor]:
@@ -151,4 +154,4 @@ def fit_pairs(
         return 100 * ((logits > 0) == val_y.bool()).sum() / len(val), loss
 
     history = fit(step, evaluate, model=model, epochs=epochs)
-    return score_pairs(model, parent, child, batch_size=4 * batch_size), history
+    return Fit(score_pairs(model, parent, child, batch_size=4 * batch_size), history, model)

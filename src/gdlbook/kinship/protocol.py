@@ -38,8 +38,8 @@ def full_size_network(
     >>> with TemporaryDirectory() as folder:
     ...     save_file(ResNet18().state_dict(), f"{folder}/model.safetensors")
     ...     network = full_size_network(weights=f"{folder}/model.safetensors")
-    >>> network(*torch.rand(2, 3, 3, 64, 64)).shape
-    torch.Size([3])
+    >>> sum(weights.numel() for weights in network.comparison.layers.parameters())
+    1051712
     """
     encoder = nn.Sequential(RandomCrop(), pretrained_resnet18(weights))
     comparison = StarComparison(512, widths=(512, 4)) if comparison is None else comparison
@@ -124,10 +124,8 @@ def evaluate_kinfacew(
             with torch.device("cpu"):  # the same initial weights on every device
                 model = build()
             data = splits[index]
-            logits, _ = fit_pairs(
-                model.to(device), data, epochs=epochs, batch_size=batch_size, lr=lr
-            )
-        return pair_accuracy(logits, data, "test_mask")
+            fit = fit_pairs(model.to(device), data, epochs=epochs, batch_size=batch_size, lr=lr)
+        return pair_accuracy(fit.prediction, data, "test_mask")
 
     rows = {}
     for relation, data in progress_bar(loaded.items(), unit="relation"):

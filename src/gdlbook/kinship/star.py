@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from gdlbook.kinship.checks import check_features
+from gdlbook.kinship._checks import check_features
 from gdlbook.kinship.wedges import wedge_product
 
 POOLS = {
@@ -35,9 +35,11 @@ class StarLayer(nn.Module):
     ``"mean"`` or ``"none"``, which stops all messages to the centre. A first layer of width 128 or
     more is computed by :func:`wedge_product`. Time and memory are linear in the number of nodes.
 
-    >>> nodes, centre = StarLayer(2, 8)(torch.ones(5, 12, 2), torch.ones(5, 1, 2))
-    >>> nodes.shape, centre.shape
-    (torch.Size([5, 12, 8]), torch.Size([5, 1, 8]))
+    >>> layer = StarLayer(2, 1)
+    >>> _ = [nn.init.ones_(weights) for weights in layer.parameters()]
+    >>> nodes, centre = layer(torch.tensor([[[1., 2.], [1., -4.]]]), torch.full((1, 1, 2), 0.5))
+    >>> nodes.flatten().tolist(), centre.item()  # the messages are 3 and 0, and 1 from the centre
+    ([4.0, 1.0], 4.0)
     """
 
     def __init__(self, in_channels: int, out_channels: int, *, pool: str = "max"):
@@ -53,19 +55,21 @@ class StarLayer(nn.Module):
 
     def forward(self, nodes: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
         self._check(nodes, centre)
-        m, m_centre = (nodes @ self.w_mess).relu_(), (centre @ self.w_mess).relu_()
+        m, m_centre = (nodes @ self.w_mess).relu(), (centre @ self.w_mess).relu()
         # [m | m_centre] W = m W_top + m_centre W_bottom, and all nodes share the second term.
         top, bottom = self.w_peri.chunk(2)
-        own = wedge_product(nodes, self.w_mess, top) if self._wedges_pay(nodes) else m @ top
-        nodes = (own + m_centre @ bottom).relu_()
-        centre = (torch.cat([m_centre, POOLS[self.pool](m)], dim=2) @ self.w_cen).relu_()
+        own = self._messages_times(top, m, nodes)  # equals m @ top
+        nodes = (own + m_centre @ bottom).relu()
+        centre = (torch.cat([m_centre, POOLS[self.pool](m)], dim=2) @ self.w_cen).relu()
         return nodes, centre
 
-    def _wedges_pay(self, nodes: Tensor) -> bool:
-        """True for a wide first layer with many nodes, in a dtype that can hold running sums."""
+    def _messages_times(self, weight: Tensor, m: Tensor, nodes: Tensor) -> Tensor:
+        """``m @ weight``, by wedges for a wide first layer with many nodes, where they pay."""
         in_channels, width = self.w_mess.shape
         many = width >= 128 and len(nodes) * nodes.shape[1] >= 4 * width
-        return in_channels == 2 and many and nodes.element_size() >= 4
+        if in_channels == 2 and many and nodes.element_size() >= 4:  # 16 bits spoil running sums
+            return wedge_product(nodes, self.w_mess, weight)
+        return m @ weight
 
     def _check(self, nodes: Tensor, centre: Tensor) -> None:
         width = len(self.w_mess)
@@ -94,11 +98,12 @@ class StarComparison(nn.Module):
 
     Examples
     --------
-    >>> model = StarComparison(512, widths=(512, 4))
-    >>> sum(weights.numel() for weights in model.layers.parameters())
+    >>> full_size = StarComparison(512, widths=(512, 4))
+    >>> sum(weights.numel() for weights in full_size.layers.parameters())
     1051712
-    >>> model(torch.rand(3, 512), torch.rand(3, 512)).shape
-    torch.Size([3])
+    >>> model, (f, g) = StarComparison(4), torch.randn(2, 3, 4)
+    >>> torch.allclose(model(f, g), model(g, f))
+    False
     """
 
     def __init__(

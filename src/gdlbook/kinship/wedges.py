@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from gdlbook.sparse import SparseMatrix
-from gdlbook.sparse._pattern import Pattern
 
 
 def wedge_product(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
@@ -39,5 +38,5 @@ def wedge_product(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
     # Each point weighs the two rows of its wedge by its coordinates: a sparse product.
     index = torch.stack([2 * wedge, 2 * wedge + 1], dim=1).flatten()
     offsets = torch.arange(0, len(index) + 1, 2, device=index.device)
-    choice = SparseMatrix(Pattern(offsets, index, (len(flat), len(table))), flat.flatten())
+    choice = SparseMatrix.from_csr(offsets, index, flat.flatten(), (len(flat), len(table)))
     return (choice @ table).view(*points.shape[:-1], second.shape[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,24 +37,39 @@ class Calibration:
         every = 1 + scores.numel() // _MOST_SCORES
         scores, y = scores[::every], y[::every]
         terms = torch.stack([_log_shares(scores), scores])
-        terms -= terms.mean(2, keepdim=True)
-        size = terms.square().mean((1, 2)).sqrt().clamp(min=1e-30)
-        terms /= size[:, None, None]
         # Label smoothing keeps a few lucky validation nodes from implying certainty.
         smoothing = 1 / (len(y) + 1)
-        wanted = F.one_hot(y, scores.shape[1]) * (1 - smoothing) + smoothing / scores.shape[1]
-
-        def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            log_p = (float(weights[0]) * terms[0] + float(weights[1]) * terms[1]).log_softmax(1)
-            gradient = ((log_p.exp() - wanted) * terms).sum((1, 2)) / len(y)
-            return float(-(wanted * log_p).sum() / len(y)), gradient.numpy()
-
-        bounds = (1e-3 * min(1, float(size[0])), None), (0, None)
-        best = minimize(loss_and_gradient, [1, 0], jac=True, bounds=bounds, method="SLSQP").x
-        return Calibration(*(best / size.numpy()).tolist())
+        return Calibration(
+            *inverse_temperatures(terms, y, [(1e-3, np.inf), (0, np.inf)], smoothing)
+        )
 
     def __call__(self, scores: Tensor) -> Tensor:
         return _log_shares(scores).mul_(self.power).add_(scores, alpha=self.slope).softmax(1)
+
+
+def inverse_temperatures(
+    terms: Tensor, y: Tensor, bounds: Sequence[tuple[float, float]], smoothing: float = 0.0
+) -> list[float]:
+    """The weights, within ``bounds``, whose sum of ``terms`` makes the best logits for ``y``.
+
+    ``terms`` is ``(weights, examples, classes)``. The cross-entropy is convex in the weights.
+    """
+    terms, y = terms.detach().cpu().double(), y.cpu()
+    # Terms of unit size let one tolerance suit scores of any scale.
+    terms = terms - terms.mean(2, keepdim=True)
+    size = terms.square().mean((1, 2)).sqrt().clamp(min=1e-30)
+    terms = terms / size[:, None, None]
+    wanted = F.one_hot(y, terms.shape[2]) * (1 - smoothing) + smoothing / terms.shape[2]
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = torch.tensordot(torch.from_numpy(weights), terms, 1).log_softmax(1)
+        gradient = ((log_p.exp() - wanted) * terms).sum((1, 2)) / len(y)
+        return float(-(wanted * log_p).sum() / len(y)), gradient.numpy()
+
+    limits = np.array(bounds) * size.numpy()[:, None]
+    start = np.eye(len(terms))[0].clip(*limits.T)
+    best = minimize(loss_and_gradient, start, jac=True, bounds=limits, method="SLSQP").x
+    return (best / size.numpy()).tolist()
 
 
 def _log_shares(scores: Tensor) -> Tensor:

@@ -1,22 +1,19 @@
 """The variational graph auto-encoder."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
-from gdlbook.graph import Graph, as_graph
-from gdlbook.links import LinkSplit, NonEdges, link_loss, sides
-from gdlbook.links.scores import PairScorer
+from gdlbook._checks import check_counts
+from gdlbook.generative._checks import checked_edges
+from gdlbook.graph import GraphLike, as_graph
+from gdlbook.links import LinkFit, LinkSplit, NonEdges, link_loss, sides
 from gdlbook.links.training import minimize_link_loss
 from gdlbook.nodes import identity_features
 from gdlbook.nodes.features import is_constant
 from gdlbook.sparse import Features, compact, dropout
 from gdlbook.sparse.features import as_features
 from gdlbook.spectral import GCNConv
-from gdlbook.training import History, descend, fit
+from gdlbook.training import make_optimizer
 
 
 def gaussian_kl(
@@ -42,8 +39,9 @@ class VGAE(nn.Module):
     Kipf and Welling (2016). Calling it returns the means, of shape ``(nodes, latent)``.
     With ``messages=False`` the encoder ignores the edges, which makes it an MLP.
 
-    >>> VGAE(4, latent=2)(torch.ones(3, 4), torch.tensor([[0, 1], [1, 0]])).shape
-    torch.Size([3, 2])
+    >>> z = VGAE(4)(torch.eye(4)[:2], torch.tensor([[0, 1], [1, 0]]))
+    >>> torch.equal(z[0], z[1])  # two nodes that see only each other get the same code
+    True
     """
 
     def __init__(
@@ -58,7 +56,11 @@ class VGAE(nn.Module):
         super().__init__()
         self.first = GCNConv(in_channels, hidden, bias=False)
         self.heads = GCNConv(hidden, 2 * latent, bias=False)  # both heads in one product
-        self.rate, self.messages, self.featureless = dropout, messages, False
+        self.dropout, self.messages, self.featureless = dropout, messages, False
+
+    def reset_parameters(self) -> None:
+        self.first.reset_parameters()
+        self.heads.reset_parameters()
 
     def ignore_features(self, num_nodes: int) -> None:
         """Read the identity matrix in place of ``x`` from now on, as the paper's VGAE* does.
@@ -70,20 +72,25 @@ class VGAE(nn.Module):
             self.first = GCNConv(num_nodes, like.shape[1], bias=False).to(like.dtype)
         self.featureless = True
 
-    def encode(self, x: Features, graph: Graph | Tensor) -> tuple[Tensor, Tensor]:
+    def encode(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Return the mean and the logarithm of the standard deviation of every code."""
         if self.featureless:
             x = identity_features(len(self.first.weight), self.first.weight)
-        x = dropout(as_features(x), self.rate, self.training)
+        x = dropout(as_features(x), self.dropout, self.training)
         if self.messages:
-            out = self.heads(self.first(x, graph).relu(), graph)
+            h = self.first(x, edge_index, edge_weight).relu()
+            out = self.heads(h, edge_index, edge_weight)
         else:
             out = (x @ self.first.weight).relu() @ self.heads.weight
         mean, log_std = out.chunk(2, dim=1)
         return mean, log_std.clamp(max=10)  # large features would overflow the exponential
 
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        return self.encode(x, graph)[0]
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        return self.encode(x, edge_index, edge_weight)[0]
 
     @staticmethod
     def decode(z: Tensor, pairs: Tensor) -> Tensor:
@@ -119,87 +126,61 @@ def fit_vgae(
     x: Features | None,
     split: LinkSplit,
     *,
-    epochs: int = 200,
     negatives: int = 5,
     kl_weight: float = 1.0,
-) -> tuple[PairScorer, History]:
-    """Train with Adam at 0.01, and keep the epoch with the best validation AUC.
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
+    epochs: int = 200,
+    evaluate_every: int = 5,
+) -> LinkFit:
+    """Train with Adam, and keep the epoch with the best validation AUC.
 
-    Returns a function from ``(2, count)`` pairs to logits, and the history. Each epoch draws
-    ``negatives`` non-edges per edge, so it takes time linear in the size of the graph. For new,
-    isolated nodes see :func:`fit_growing`. If ``x`` is ``None`` or the same on every node, the
-    model learns from the structure alone: see :meth:`VGAE.ignore_features`.
+    The prediction is the means of the codes, and ``fit.score`` gives the logits of pairs. Each
+    epoch draws ``negatives`` non-edges per edge, so it takes time linear in the size of the graph.
+    For new, isolated nodes see :func:`fit_growing`. If ``x`` is ``None`` or the same on every node,
+    the model learns from the structure alone: see :meth:`VGAE.ignore_features`.
 
     >>> from gdlbook import datasets, links
-    >>> data = datasets.block_model(100)
+    >>> data = datasets.block_model(160, homophily=1.0, signal=4)
     >>> split = links.split_edges(data)
-    >>> score, history = fit_vgae(VGAE(16), data.x, split, epochs=5)
-    >>> score(torch.tensor([[0, 1], [2, 3]])).shape
-    torch.Size([2])
+    >>> fit = fit_vgae(VGAE(16), data.x, split, epochs=20)
+    >>> links.link_metrics(fit.score, split, "test")["AUC"] > 70
+    True
+    >>> torch.allclose(fit.model(data.x, split.graph), fit.prediction)
+    True
     """
-    if negatives < 1:
-        raise ValueError(f"negatives must be at least 1, got {negatives}")
-    x, non_edges = _inputs(model, x, split.graph), NonEdges(split.graph, split.side)
+    check_counts(1, negatives=negatives)
+    if x is None or is_constant(x):
+        if not model.featureless:
+            model.ignore_features(split.graph.num_nodes)
+        x = identity_features(split.graph.num_nodes, model.first.weight)
+    x, non_edges = compact(x), NonEdges(split.graph, split.side)
 
     def loss() -> Tensor:
         negative = non_edges.sample(negatives * split.train.shape[1])
         return vgae_loss(*model.encode(x, split.graph), split.train, negative, kl_weight=kl_weight)
 
-    return fit_on_links(model, loss, x, split, epochs)
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
+    return minimize_link_loss(
+        loss, optimizer, model, x, split, epochs=epochs, evaluate_every=evaluate_every
+    )
 
 
-def vgae_embedding(x: Features, graph: Graph | Tensor, *, epochs: int = 200) -> Tensor:
+def vgae_embedding(x: Features, graph: GraphLike, *, lr: float = 0.01, epochs: int = 200) -> Tensor:
     """Train a default :class:`VGAE` on every edge, and return its ``(nodes, 16)`` means.
 
-    >>> vgae_embedding(torch.eye(3), torch.tensor([[0, 1], [1, 0]]), epochs=2).shape
-    torch.Size([3, 16])
+    >>> z = vgae_embedding(torch.eye(4), torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), epochs=50)
+    >>> VGAE.decode(z, torch.tensor([[0, 0], [1, 2]])) > 0  # an edge, and a non-edge
+    tensor([ True, False])
     """
-    x = checked_features(x)
-    graph = as_graph(graph, x.shape[0])
-    non_edges, edges = NonEdges(graph, sides(graph)), edges_of(graph)
-    with torch.device(x.device):
-        model = VGAE(x.shape[1]).to(x.dtype)
-    x = _inputs(model, x, graph)
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
-
-    def step() -> Tensor:
-        negative = non_edges.sample(edges.shape[1])
-        return descend(optimizer, vgae_loss(*model.encode(x, graph), edges, negative))
-
-    # Nothing is held out, so the one evaluation keeps the last epoch.
-    fit(step, lambda: 0, model=model, epochs=epochs, evaluate_every=epochs)
-    with torch.no_grad():
-        return model(x, graph)
-
-
-def fit_on_links(
-    model: VGAE, loss: Callable[[], Tensor], x: Features, split: LinkSplit, epochs: int
-) -> tuple[PairScorer, History]:
-    """Descend on ``loss``, and choose the epoch by the AUC of the means on validation pairs."""
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
-
-    return minimize_link_loss(loss, optimizer, model, x, split, epochs=epochs, evaluate_every=5)
-
-
-def _inputs(model: VGAE, x: Features | None, graph: Graph) -> Features:
-    if x is not None and not is_constant(x):
-        return compact(x)
-    if not model.featureless:
-        model.ignore_features(graph.num_nodes)
-    return identity_features(graph.num_nodes, model.first.weight)
-
-
-def checked_features(x: Features | None) -> Features:
-    """Return ``x`` in its fastest form."""
     if x is None:
         raise ValueError("the node features are missing; without any, pass a sparse identity")
-    return compact(x)
-
-
-def edges_of(graph: Graph) -> Tensor:
-    """List each edge of an undirected graph once, without loops or edges of weight zero."""
-    graph.require_undirected("a generative model")
-    edges, _ = graph.edges()
-    if edges.shape[1] == 0:
-        raise ValueError("the graph has no edges to learn from")
-    return edges
+    graph = as_graph(graph, x.shape[0])
+    edges, side = checked_edges(graph), sides(graph)
+    with x.device:
+        model = VGAE(x.shape[1]).to(x.dtype)
+    # Nothing is held out, so there is one evaluation, on training pairs, and the last epoch stays.
+    pairs = edges, NonEdges(graph, side).sample(1)
+    split = LinkSplit(graph, edges, *pairs, *pairs, side=side)
+    trained = fit_vgae(model, x, split, negatives=1, lr=lr, epochs=epochs, evaluate_every=epochs)
+    return trained.prediction

@@ -1,7 +1,5 @@
 """Compare two sets of graphs by their statistics, and draw classical graphs to compare with."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

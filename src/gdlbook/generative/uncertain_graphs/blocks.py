@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook.generative.vgae import edges_of
-from gdlbook.graph import Graph, as_graph
-from gdlbook.training import descend
+from gdlbook._checks import check_counts
+from gdlbook.generative._checks import checked_edges
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,15 @@ class BlockModel:
     strength: Tensor
     background: Tensor
 
+    def __call__(self, nodes: Tensor) -> Tensor:
+        """The memberships of ``nodes``."""
+        return self.membership.index_select(0, nodes)
+
     def rate(self, pairs: Tensor) -> Tensor:
         """The rate of each column of ``pairs``."""
-        first, second = (self.membership.index_select(0, end) for end in pairs)
-        return self.background + (first * second) @ (self.strength - self.background)
+        return self.background + (self(pairs[0]) * self(pairs[1])) @ (
+            self.strength - self.background
+        )
 
     def log_likelihood(self, edges: Tensor) -> Tensor:
         """The exact log-probability of the graph with these edges, each listed once."""
@@ -72,8 +78,8 @@ class BlockModel:
 
 
 def fit_block_model(
-    graph: Graph | Tensor, probabilities: Tensor, *, trust: float = 1.0, steps: int = 40
-) -> BlockModel:
+    graph: GraphLike, probabilities: Tensor, *, trust: float = 1.0, lr: float = 0.2, steps: int = 40
+) -> Fit:
     r"""Climb the log-posterior of a :class:`BlockModel`, from a classifier's ``probabilities``.
 
     Those ``(n, C)`` numbers :math:`q` are both the start and the mode of a Dirichlet prior on the
@@ -81,9 +87,12 @@ def fit_block_model(
     about ``trust`` edges. Strengths and background have flat priors. The optimiser is Adam, on
     logarithms. Edge weights are ignored. A step costs :math:`O((n + m) C)`.
 
+    The prediction is the memberships. Nothing is held out: the history's scores are log-posteriors.
+
     >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
     >>> guess = torch.tensor([[.9, .1], [.5, .5], [.5, .5], [.1, .9]])
-    >>> fit_block_model(pairs, guess).membership.argmax(1)
+    >>> fit = fit_block_model(pairs, guess)
+    >>> fit.model(torch.arange(4)).argmax(1)
     tensor([0, 0, 1, 1])
     """
     q = probabilities.detach()
@@ -91,20 +100,27 @@ def fit_block_model(
         raise ValueError("probabilities must be (nodes, classes) with rows that sum to 1")
     if trust < 0:
         raise ValueError(f"trust must not be negative, got {trust}")
-    edges = edges_of(as_graph(graph, len(q)))
+    check_counts(1, steps=steps)
+    edges = checked_edges(as_graph(graph, len(q)))
     density = 2 * edges.shape[1] / len(q) ** 2
     # Begin with a fifth of the edges in the background. The floor keeps logarithms finite.
-    logits = q.clamp(min=1e-4).log().requires_grad_()
-    excess = (0.8 * density / q.mean(0).clamp(min=1e-3)).log().requires_grad_()
-    background = q.new_tensor(0.2 * density).log().requires_grad_()
+    logits = nn.Parameter(q.clamp(min=1e-4).log())
+    excess = nn.Parameter((0.8 * density / q.mean(0).clamp(min=1e-3)).log())
+    background = nn.Parameter(q.new_tensor(0.2 * density).log())
+    unknowns = nn.ParameterList([logits, excess, background])
+    optimizer = make_optimizer(unknowns, lr=lr)
 
     def current() -> BlockModel:
         return BlockModel(logits.softmax(1), background.exp() + excess.exp(), background.exp())
 
-    optimizer = torch.optim.Adam([logits, excess, background], 0.2, fused=True)
-    with torch.enable_grad():
-        for _ in range(steps):
-            log_prior = trust * (q * logits.log_softmax(1)).sum()
-            descend(optimizer, -current().log_likelihood(edges) - log_prior)
+    def log_posterior() -> Tensor:
+        return current().log_likelihood(edges) + trust * (q * logits.log_softmax(1)).sum()
+
+    @torch.enable_grad()
+    def step() -> Tensor:
+        return descend(optimizer, -log_posterior())
+
+    history = fit(step, log_posterior, model=unknowns, epochs=steps, evaluate_every=10)
     with torch.no_grad():
-        return current()
+        model = current()
+    return Fit(model.membership, history, model)

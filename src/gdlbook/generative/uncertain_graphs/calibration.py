@@ -1,19 +1,11 @@
-"""How far a classifier's confidence can be trusted, and damage with which to test it."""
+"""How far a classifier's confidence can be trusted, and a way to repair it."""
 
-from __future__ import annotations
-
-import copy
-
-import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor
-from torch.nn import functional as F
 from torch_geometric.data import Data
 
-from gdlbook.generative.vgae import edges_of
-from gdlbook.graph import Graph
-from gdlbook.links import NonEdges, sides
+from gdlbook._checks import check_counts
+from gdlbook.metrics.calibration import inverse_temperatures
 from gdlbook.nodes import labelled
 
 
@@ -29,8 +21,7 @@ def reliability(
     >>> reliability(torch.tensor([[.75, .25], [.75, .25]]), data, "test_mask")
     (tensor([0.7500]), tensor([0.5000]), tensor([1.]))
     """
-    if bins < 1:
-        raise ValueError(f"bins must be at least 1, got {bins}")
+    check_counts(1, bins=bins)
     nodes, y = labelled(data, mask)
     confidence, guess = _checked(probabilities, data)[nodes].max(1)
     slot = (confidence * bins).long().clamp(max=bins - 1)
@@ -62,9 +53,8 @@ def temperature_scale(probabilities: Tensor, data: Data) -> Tensor:
     """
     nodes, y = labelled(data, "val_mask")
     logits = _checked(probabilities, data).clamp(min=torch.finfo(probabilities.dtype).tiny).log()
-    val, y = logits[nodes].cpu().double(), y.cpu()
-    best = minimize_scalar(lambda power: F.cross_entropy(power * val, y).item(), bounds=(0.05, 20))
-    return (float(best.x) * logits).softmax(1)
+    (power,) = inverse_temperatures(logits[None, nodes], y, [(0.05, 20)])
+    return (power * logits).softmax(1)
 
 
 def _checked(probabilities: Tensor, data: Data) -> Tensor:
@@ -74,31 +64,3 @@ def _checked(probabilities: Tensor, data: Data) -> Tensor:
     if not ((p >= 0).all() and ((p.sum(1) - 1).abs() < 1e-3).all()):
         raise ValueError("rows must be probabilities; apply softmax to logits first")
     return p
-
-
-def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
-    """Return a shallow copy in which a share of the edges is swapped for random non-edges.
-
-    The number of edges stays the same. A bipartite graph stays so. Weights and loops are dropped.
-
-    >>> from gdlbook import datasets
-    >>> data = datasets.block_model(100)
-    >>> rewire(data, 0.5).num_edges == data.num_edges
-    True
-    """
-    if not 0 <= share <= 1:
-        raise ValueError(f"share must lie in [0, 1], got {share}")
-    graph, rng = Graph.from_data(data), np.random.default_rng(seed)
-    edges, non_edges = edges_of(graph), NonEdges(graph, sides(graph, given=data.get("side")))
-    count = round(share * edges.shape[1])
-    if count > non_edges.count:
-        raise ValueError(f"cannot move {count} edges: the graph has {non_edges.count} non-edges")
-    kept = torch.from_numpy(rng.permutation(edges.shape[1])[count:]).to(graph.device)
-    added = torch.from_numpy(rng.choice(non_edges.count, count, replace=False)).to(graph.device)
-    result = copy.copy(data)
-    moved = torch.cat([edges[:, kept], non_edges[added]], 1)
-    result.edge_index, result.edge_weight = (
-        Graph.from_edges(moved, num_nodes=graph.num_nodes).edge_index,
-        None,
-    )
-    return result

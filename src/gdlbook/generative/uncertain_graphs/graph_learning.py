@@ -1,18 +1,16 @@
 """Learn a weighted graph from distances: the non-parametric posterior's mode."""
 
-from __future__ import annotations
-
 import warnings
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gdlbook._checks import check_arcs, check_size
-from gdlbook.graph import Graph, as_graph
+from gdlbook._checks import check_arcs, check_counts, check_size
+from gdlbook.generative.uncertain_graphs._nearest import nearest_pairs
+from gdlbook.graph import Graph, GraphLike, as_graph
 
 MAX_NODES = 50_000
-_BLOCK = 2**20  # distances held at once
 
 
 def edge_weights(
@@ -33,8 +31,7 @@ def edge_weights(
     """
     if distance.shape != pairs.shape[1:] or not (distance.isfinite() & (distance >= 0)).all():
         raise ValueError("distance must hold a finite, non-negative number for each pair")
-    if steps < 1:
-        raise ValueError(f"steps must be at least 1, got {steps}")
+    check_counts(1, steps=steps)
     check_arcs(pairs, num_nodes)
     (i, j), ends, z = pairs.long(), pairs.long().flatten(), distance.detach().double()
     candidates = torch.bincount(ends, minlength=num_nodes)
@@ -45,10 +42,10 @@ def edge_weights(
     )
     u = ahead = nearest + 1
     age, slope = torch.zeros_like(u[0]), candidates / 2
-    for step in range(steps):
-        weight = ahead.gather(0, i).add_(ahead.gather(0, j)).sub_(z, alpha=2).relu_().div_(4)
-        degree = torch.zeros_like(u).scatter_add_(0, i, weight).scatter_add_(0, j, weight)
-        if step % 10 == 0 and (ahead * degree - 1).abs().max() < tolerance:
+    for _ in range(steps):
+        weight = (ahead[i] + ahead[j] - 2 * z).relu() / 4
+        degree = torch.zeros_like(u).index_add(0, i, weight).index_add(0, j, weight)
+        if (ahead * degree - 1).abs().max() < tolerance:
             break
         # Solve 1/u = degree + slope (u - ahead): no degree can rise faster than that slope.
         b = slope * ahead - degree
@@ -66,46 +63,11 @@ def neighbourhood_labels(graph: Graph, labels: Tensor) -> Tensor:
 
     One minus the product of two rows is the share of pairs, one from each neighbourhood, whose
     labels differ.
-
-    >>> neighbourhood_labels(Graph(torch.tensor([[0, 1], [1, 0]])), torch.tensor([0, 1])).tolist()
-    [[0.5, 0.5], [0.5, 0.5]]
     """
     return graph.normalized("row", self_loops=True) @ F.one_hot(labels).float()
 
 
-@torch.no_grad()
-def nearest_pairs(embedding: Tensor, shares: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Each node's ``k`` smallest distances, in rising order, and the nodes that they lead to."""
-    n, size = len(shares), max(1, _BLOCK // len(shares))
-    blocks = [slice(start, start + size) for start in range(0, n, size)]
-    # One buffer serves all blocks: fresh ones would fragment the heap, up to n² in all.
-    buffer = shares.new_empty(size * n)
-
-    def products(a: Tensor, b: Tensor) -> Tensor:
-        return torch.mm(a, b.T, out=buffer[: len(a) * len(b)].view(len(a), len(b)))
-
-    # |a - b|² = (-2a, |a|², 1) · (b, 1, |b|²), so one product gives a block of distances.
-    square = embedding.square().sum(1, keepdim=True)
-    one = torch.ones_like(square)
-    left = torch.cat([-2 * embedding, square, one], 1)
-    right = torch.cat([embedding, one, square], 1)
-    # Scale the disagreement to the range of the squared distances. Both are symmetric.
-    far = torch.stack([products(left[b], right[b.start :]).amax() for b in blocks]).max()
-    worst = 1 - torch.stack([products(shares[b], shares[b.start :]).amin() for b in blocks]).min()
-    ratio = far.where(far > 0, 1) / worst.where(worst > 0, 1)
-    left = torch.cat([left, -ratio * shares, ratio * one], 1)
-    right = torch.cat([right, shares, one], 1)
-    found = []
-    for rows in blocks:
-        z = products(left[rows], right)
-        z.diagonal(rows.start).fill_(torch.inf)
-        found.append(z.topk(k, largest=False))
-    return torch.cat([f.values for f in found]).relu(), torch.cat([f.indices for f in found])
-
-
-def learn_graph(
-    embedding: Tensor, labels: Tensor, graph: Graph | Tensor, *, degree: int = 10
-) -> Graph:
+def learn_graph(embedding: Tensor, labels: Tensor, graph: GraphLike, *, degree: int = 10) -> Graph:
     r"""Build a new graph from node embeddings and predicted labels (Pal et al., 2019).
 
     The distance is :math:`Z_1 + (\max Z_1 / \max Z_2) Z_2`, where :math:`Z_1` holds the squared
@@ -117,8 +79,8 @@ def learn_graph(
     The search takes quadratic time but linear memory. The limit is 50,000 nodes.
 
     >>> points = torch.tensor([[0.], [.1], [5.], [5.1]])
-    >>> no_edges = torch.zeros(2, 0, dtype=torch.long)
-    >>> learned = learn_graph(points, torch.tensor([0, 0, 1, 1]), no_edges, degree=1)
+    >>> observed = torch.tensor([[0, 3], [3, 0]])  # one wrong edge
+    >>> learned = learn_graph(points, torch.tensor([0, 0, 1, 1]), observed, degree=1)
     >>> learned.adjacency.to_dense().argmax(1)  # each node's strongest tie
     tensor([1, 0, 3, 2])
     """

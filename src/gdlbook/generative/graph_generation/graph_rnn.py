@@ -1,18 +1,15 @@
 """GraphRNN's simple variant: a graph as a sequence of rows, and a GRU that writes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
 import networkx as nx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook._checks import check_size
+from gdlbook._checks import check_counts, check_disjoint, check_size
 from gdlbook.device import default_device
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, cosine, descend, fit, make_optimizer, seeded
 
 MAX_NODES = 1000
 
@@ -66,17 +63,30 @@ def rows_to_graph(rows: Tensor) -> nx.Graph:
     return graph
 
 
+def _stacked(sequences: list[Tensor], length: int, width: int) -> Tensor:
+    """Pad the rows of several graphs to one shape, with at least one empty row after each."""
+    for rows in sequences:
+        if len(rows) >= length or rows.shape[1] > width:
+            raise ValueError(
+                f"a graph has {len(rows) + 1} nodes and looks back {rows.shape[1]} in this order, "
+                f"but the model's limits are {length} and {width}"
+            )
+    return torch.stack([F.pad(s, (0, width - s.shape[1], 0, length - len(s))) for s in sequences])
+
+
 class GraphRNN(nn.Module):
     """A GRU that reads the rows so far, and an MLP that gives independent bits for the next.
 
     This is the simple variant of You et al. (2018). ``width`` is the longest look back, and
     samples are cut off at ``max_nodes``. A graph costs time in proportion to their product.
 
-    >>> len(GraphRNN(width=3, max_nodes=6).sample(2))
-    2
+    >>> model = GraphRNN(width=2, max_nodes=4)
+    >>> path, triangle = model(model.rows_of([nx.path_graph(3), nx.cycle_graph(3)]))
+    >>> torch.allclose(path[1], triangle[1])  # both graphs begin with one edge
+    True
+    >>> all(nx.is_connected(graph) for graph in model.sample(10))
+    True
     """
-
-    gru: Any  # torch's type hints omit the weights of a GRU
 
     def __init__(self, width: int, max_nodes: int, *, hidden: int = 64):
         super().__init__()
@@ -89,6 +99,12 @@ class GraphRNN(nn.Module):
         previous = F.pad(rows[:, :-1], (0, 0, 1, 0), value=1.0)  # a row of ones starts a graph
         return self.head(self.gru(previous)[0])
 
+    def rows_of(self, graphs: Sequence[nx.Graph], *, seed: int = 0) -> Tensor:
+        """Write graphs as the input of ``forward`` and :meth:`loss`, in random search orders."""
+        with seeded(seed):
+            sequences = [bfs_rows(graph) for graph in graphs]
+        return _stacked(sequences, self.max_nodes, self.width).to(next(self.parameters()))
+
     def loss(self, rows: Tensor) -> Tensor:
         """Minus the log-probability per graph. Each ends with one or more empty rows."""
         bits = F.binary_cross_entropy_with_logits(self(rows), rows, reduction="none")
@@ -98,7 +114,7 @@ class GraphRNN(nn.Module):
     @torch.no_grad()
     def sample_rows(self, count: int) -> Tensor:
         """Draw ``(count, max_nodes - 1, width)`` rows, feeding each back as the next input."""
-        row, state, rows = self.gru.weight_ih_l0.new_ones(count, 1, self.width), None, []
+        row, state, rows = next(self.parameters()).new_ones(count, 1, self.width), None, []
         for i in range(self.max_nodes - 1):
             out, state = self.gru(row, state)
             row = self.head(out).sigmoid().bernoulli()
@@ -119,46 +135,63 @@ def fit_graph_rnn(
     hidden: int = 64,
     steps: int = 1000,
     orders: int = 20,
+    batch_size: int = 32,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
     device: torch.device | str | None = None,
-) -> tuple[GraphRNN, History]:
+) -> Fit:
     """Train on ``orders`` breadth-first orders of each graph; keep the best validation loss.
 
-    Each step is one of Adam on 32 sequences, at a rate that falls from 0.01 to zero. The sequences
-    are padded to one size, and limited to 200 million bits in all. ``device`` defaults to
-    :func:`~gdlbook.default_device`.
+    Draw graphs with ``fit.model.sample``. The prediction is the logits of the rows of ``val``.
+    Adam's rate falls to zero along a cosine. The sequences are padded to one size, and limited to
+    200 million bits in all. ``device`` defaults to :func:`~gdlbook.default_device`.
 
-    >>> model, history = fit_graph_rnn([nx.cycle_graph(5)], [nx.cycle_graph(4)], steps=2)
-    >>> model.width, model.max_nodes
-    (2, 5)
+    >>> val = [nx.cycle_graph(4)]
+    >>> fit = fit_graph_rnn([nx.cycle_graph(4)], val, hidden=16, steps=100, orders=1)
+    >>> (fit.model(fit.model.rows_of(val))[0] > 0).tril().int().tolist()  # a square, then a stop
+    [[1, 0], [0, 1], [1, 1], [0, 0]]
     """
-    if min(len(train), len(val), orders) < 1:
-        raise ValueError("train and val each need a graph, and orders must be at least 1")
+    if min(len(train), len(val)) < 1:
+        raise ValueError("train and val each need a graph")
+    check_counts(1, steps=steps, orders=orders, batch_size=batch_size)
+    check_disjoint(train, val, "graph")
     device = default_device() if device is None else device
-    graphs, sequences, length, width = [*train] * orders + [*val] * min(orders, 5), [], 0, 0
-    for graph in graphs:
-        sequences.append(bfs_rows(graph))
-        length, width = max(length, len(sequences[-1])), max(width, sequences[-1].shape[1])
-        _check_bits(len(graphs) * length * width, "use fewer orders, or fewer or smaller graphs")
-    padded = [F.pad(s, (0, width - s.shape[1], 0, length + 1 - len(s))) for s in sequences]
-    rows, cut = torch.stack(padded).to(device), len(train) * orders
+    held_out, graphs = [*val] * min(orders, 5), [*train] * orders
+    count, cut = len(held_out) + len(graphs), len(held_out)
+    with seeded(0):  # the first orders are those of rows_of, so the model is wide enough for them
+        sequences = _add_rows([], held_out, count)
+    sequences = _add_rows(sequences, graphs, count)
+    length, width = max(map(len, sequences)) + 1, max(s.shape[1] for s in sequences)
+    rows = _stacked(sequences, length, width).to(device)
     with torch.device(device):
-        model = GraphRNN(width, length + 1, hidden=hidden)
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    dtype = model.gru.weight_ih_l0.dtype
+        model = GraphRNN(width, length, hidden=hidden)
+    optimizer = make_optimizer(
+        model.parameters(), lr=lr, weight_decay=weight_decay, schedule=cosine(steps)
+    )
+    dtype = torch.get_default_dtype()
 
     def step() -> Tensor:
-        batch = rows[torch.randint(cut, (32,), device=device)].to(dtype)
-        loss = descend(optimizer, model.loss(batch))
-        schedule.step()
-        return loss
+        batch = rows[torch.randint(cut, len(rows), (batch_size,), device=device)]
+        return descend(optimizer, model.loss(batch.to(dtype)))
 
     history = fit(
         step,
-        lambda: model.loss(rows[cut:].to(dtype)),
+        lambda: model.loss(rows[:cut].to(dtype)),
         model=model,
         epochs=steps,
         maximize=False,
         evaluate_every=50,
     )
-    return model, history
+    with torch.no_grad():
+        return Fit(model(model.rows_of(val)), history, model)
+
+
+def _add_rows(sequences: list[Tensor], graphs: list[nx.Graph], count: int) -> list[Tensor]:
+    """Append each graph's rows, but stop as soon as ``count`` padded ones would be too large."""
+    length = max(map(len, sequences), default=0)
+    width = max((rows.shape[1] for rows in sequences), default=0)
+    for graph in graphs:
+        sequences.append(rows := bfs_rows(graph))
+        length, width = max(length, len(rows)), max(width, rows.shape[1])
+        _check_bits(count * length * width, "use fewer orders, or fewer or smaller graphs")
+    return sequences

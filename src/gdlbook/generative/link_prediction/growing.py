@@ -1,7 +1,5 @@
 """Links for new, isolated nodes: a split by node, and G-GCN's training."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 
@@ -9,21 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch_geometric.data import Data
 
-from gdlbook.generative.vgae import (
-    VGAE,
-    checked_features,
-    edges_of,
-    fit_on_links,
-    vgae_loss,
-)
-from gdlbook.graph import Graph
-from gdlbook.links import LinkSplit, NonEdges, sides
-from gdlbook.links.scores import PairScorer
+from gdlbook.generative._checks import checked_edges
+from gdlbook.generative.link_prediction.vgae import VGAE, vgae_loss
+from gdlbook.graph import Graph, GraphLike, as_graph
+from gdlbook.links import LinkFit, LinkSplit, NonEdges, sides
+from gdlbook.links.training import minimize_link_loss
 from gdlbook.nodes.features import is_constant
-from gdlbook.sparse import Features
-from gdlbook.training import History
+from gdlbook.sparse import Features, compact
+from gdlbook.training import make_optimizer
 
 # Building a history's graphs costs as much as an epoch, so this many are built and reused.
 _HISTORIES = 20
@@ -50,13 +42,13 @@ class Stage:
 
 
 def split_nodes(
-    graph: Graph | Data, *, val: float = 0.1, test: float = 0.2, seed: int = 0
+    graph: GraphLike, *, val: float = 0.1, test: float = 0.2, seed: int = 0
 ) -> NodeSplit:
     """Hold out shares of the nodes with all their edges. Edge weights are ignored.
 
     Nodes arrive in a random order: old, then validation, then test. A pair belongs to the part
     of its later node, and each part gets as many distinct non-edges as it has edges. They join
-    the two :func:`~gdlbook.pairs.sides` of a bipartite graph.
+    the two :func:`~gdlbook.links.sides` of a bipartite graph.
 
     >>> from gdlbook import datasets
     >>> split = split_nodes(datasets.block_model(100))
@@ -64,10 +56,10 @@ def split_nodes(
     (70, True)
     """
     given = getattr(graph, "side", None)
-    graph = Graph.from_data(graph) if isinstance(graph, Data) else graph
+    graph = as_graph(graph)
     if not (val > 0 and test > 0 and val + test < 1):
         raise ValueError(f"val and test must be positive and sum to under 1, got {val} and {test}")
-    edges, n, rng = edges_of(graph), graph.num_nodes, np.random.default_rng(seed)
+    edges, n, rng = checked_edges(graph), graph.num_nodes, np.random.default_rng(seed)
     order = torch.from_numpy(rng.permutation(n)).to(graph.device)
     ranked, side = order.argsort()[edges], sides(graph, given=given)
     arrival, non_edges = ranked.amax(0), _non_edges(ranked, order, side)
@@ -141,32 +133,40 @@ def fit_growing(
     *,
     batches: int = 3,
     adaptive_prior: bool = True,
+    lr: float = 0.01,
+    weight_decay: float = 0.0,
     epochs: int = 200,
-) -> tuple[PairScorer, History]:
+) -> LinkFit:
     """Train a :class:`VGAE` as G-GCN (Xu et al., 2019), on imagined histories of the old nodes.
 
-    Returns a function from pairs to logits, and the history. The epoch is chosen on the validation
-    nodes; no other use is made of any new node. ``batches=0`` gives ordinary VGAE training on the
-    old nodes, and ``adaptive_prior=False`` keeps the standard prior at every stage. An epoch costs
-    ``batches`` passes over the graph.
+    The result is as for :func:`fit_vgae`. The epoch is chosen on the validation nodes; no other use
+    is made of any new node. ``batches=0`` gives ordinary VGAE training on the old nodes, and
+    ``adaptive_prior=False`` keeps the standard prior at every stage. An epoch costs ``batches``
+    passes over the graph.
 
-    >>> from gdlbook import datasets
-    >>> data = datasets.block_model(100)
-    >>> score, history = fit_growing(VGAE(16), data.x, split_nodes(data), epochs=2)
-    >>> score(torch.tensor([[0], [1]])).shape
-    torch.Size([1])
+    >>> from gdlbook import datasets, links
+    >>> data = datasets.block_model(160, homophily=1.0, signal=4)
+    >>> split = split_nodes(data)
+    >>> fit = fit_growing(VGAE(16), data.x, split, epochs=20)
+    >>> links.link_metrics(fit.score, split, "test")["AUC"] > 70
+    True
+    >>> torch.allclose(fit.model(data.x, split.graph), fit.prediction)
+    True
     """
     if not isinstance(split, NodeSplit):
         raise TypeError(f"split must come from split_nodes, got {type(split).__name__}")
     if not 0 <= batches <= len(split.old):
         raise ValueError(f"batches must lie in 0 to the {len(split.old)} old nodes, got {batches}")
-    x, count = checked_features(x), min(epochs, _HISTORIES) if batches else 1
-    if is_constant(x):
+    if x is None or is_constant(x):
         raise ValueError(
-            "a new node is known only by its features, but every node has the same; "
-            "for links among the present nodes, use split_edges and fit_vgae"
+            "a new node is known only by its features, but x is missing or every node has the "
+            "same; for links among the present nodes, use split_edges and fit_vgae"
         )
+    x, count = compact(x), min(epochs, _HISTORIES) if batches else 1
     histories = itertools.cycle(growth_history(split, batches) for _ in range(count))
-    return fit_on_links(
-        model, lambda: growth_loss(model, x, next(histories), adaptive_prior), x, split, epochs
-    )
+
+    def loss() -> Tensor:
+        return growth_loss(model, x, next(histories), adaptive_prior)
+
+    optimizer = make_optimizer(model.parameters(), lr=lr, weight_decay=weight_decay)
+    return minimize_link_loss(loss, optimizer, model, x, split, epochs=epochs, evaluate_every=5)

@@ -1,0 +1,1 @@
+"""Draw new graphs like some examples, and measure the likeness."""

@@ -1,0 +1,1 @@
+"""Predict missing edges, among the present nodes or for new ones, with auto-encoders."""
