@@ -5,8 +5,9 @@ import torch
 
 from gdlbook import compare, datasets, read_graph
 from gdlbook.metrics.scores import METRICS
-from gdlbook.own_graph import methods, to_tables
-from gdlbook.own_graph.problem import Problem
+from gdlbook.own_graph import to_tables
+from gdlbook.own_graph.comparing import methods, planning
+from gdlbook.own_graph.comparing.problem import Problem
 from tests.helpers import no_stray_tensors, scramble_test_labels
 
 CHEAP = ["label propagation", "C&S"]
@@ -112,9 +113,9 @@ def test_one_way_weighted_edges():
 
 
 def test_costly_methods_are_left_out_with_a_reason(monkeypatch):
-    monkeypatch.setattr(methods, "MOST_GAT_ARCS", 100)
+    monkeypatch.setattr(planning, "MOST_GAT_ARCS", 100)
     problem = Problem(datasets.block_model(100, features=300), METRICS["accuracy"])
-    left_out = methods.plan(problem, None, ["BGNN"])[1]
+    left_out = planning.plan(problem, None, ["BGNN"])[1]
     assert set(left_out) == {"trees", "GAT", "Graph-BERT", "HGCN"}
     assert "300 features" in left_out["trees"]
     assert "50 edges" in left_out["GAT"]

@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn import metrics
 
-from gdlbook.own_graph import METRICS
+from gdlbook.metrics import METRICS
 
 ORACLES = {
     "accuracy": lambda s, y: 100 * metrics.accuracy_score(y, s.argmax(1)),

@@ -186,10 +186,10 @@ def test_tables_round_trip(device):
 
 CLASSIFIERS = {
     "C&S": lambda d: propagation.correct_and_smooth(d, propagation.base_probabilities(d, epochs=2)),
-    "GCN": lambda d: train_gcn(d, epochs=2)[0],
-    "ChebNet": lambda d: train_gcn(d, layer=ChebConv, epochs=2)[0],
-    "Graph-BERT": lambda d: train_graph_bert(d, k=3, epochs=1)[0],
-    "HGCN": lambda d: fit_classifier(HGCN(d.x.shape[1], 4).to(d.x.device), d, epochs=2)[0],
+    "GCN": lambda d: train_gcn(d, epochs=2).prediction,
+    "ChebNet": lambda d: train_gcn(d, layer=ChebConv, epochs=2).prediction,
+    "Graph-BERT": lambda d: train_graph_bert(d, k=3, epochs=1).prediction,
+    "HGCN": lambda d: fit_classifier(HGCN(d.x.shape[1], 4).to(d.x.device), d, epochs=2).prediction,
 }
 FOR_BOTH_TASKS = {
     "label propagation": propagation.label_propagation,

@@ -12,7 +12,8 @@ from torch_geometric.transforms import LargestConnectedComponents
 from gdlbook import compare, datasets, read_graph
 from gdlbook.bgnn import fit_trees
 from gdlbook.nodes import accuracy
-from gdlbook.own_graph import methods, networks, to_tables
+from gdlbook.own_graph import to_tables
+from gdlbook.own_graph.comparing import networks, planning
 from gdlbook.tables import node_table
 from tests.own_graph.test_compare import brief  # noqa: F401 (a fixture)
 
@@ -67,6 +68,23 @@ def test_every_returned_model_gives_the_reported_predictions(kind, device):
         given = data.table if "table" in data else data.x
         found = model.predict(given, data.edge_index, data.edge_weight).cpu()
         torch.testing.assert_close(found, trial.output, atol=2e-3, rtol=1e-4, msg=name)
+
+
+@pytest.mark.usefixtures("brief")
+@pytest.mark.parametrize("double", ["x", "y"])
+@pytest.mark.parametrize("regression", [False, True])
+def test_double_precision_and_a_column_of_labels_work_in_every_method(double, regression):
+    data, offset = datasets.block_model(120, features=3, signal=3), 1e12 if double == "y" else 0
+    data.x = data.x.double() if double == "x" else data.x
+    if regression:
+        data.y = (data.y.double() if double == "y" else data.y.float()) + offset
+    data.y = data.y[:, None]
+    report = compare(data)
+    assert len(report.models) == 11
+    assert report.beats_constant
+    for name, model in report.models.items():
+        found = model(data.x, data)
+        torch.testing.assert_close(found, report.trials[name].scores, atol=2e-3, rtol=0, msg=name)
 
 
 def test_a_returned_network_takes_other_nodes():
@@ -180,7 +198,7 @@ def test_a_linear_model_extrapolates(x):
 
 
 def test_too_many_scores_are_refused_before_any_work(monkeypatch):
-    monkeypatch.setattr(methods, "METHODS", None)
+    monkeypatch.setattr(planning, "METHODS", None)
     data = datasets.block_model(100_000, classes=1000, degree=0, features=1)
     with pytest.raises(ValueError, match="limited to 25,000,000 nodes × classes"):
         compare(data)

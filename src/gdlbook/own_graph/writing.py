@@ -5,7 +5,7 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from gdlbook.graph import Graph
-from gdlbook.own_graph.reading.splits import PARTS
+from gdlbook.own_graph.wording import PARTS
 from gdlbook.tables import node_table
 
 

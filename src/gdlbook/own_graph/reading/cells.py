@@ -145,7 +145,7 @@ def _are_codes(words: np.ndarray, counts: np.ndarray) -> bool:
         return True
     if not re.search(r"\n0\d", text):
         return False
-    padded = np.array([len(word) * bool(_ZEROS.fullmatch(word)) for word in words])
+    padded = np.array([len(word) if _ZEROS.fullmatch(word) else 0 for word in words])
     return bool(padded.max() >= 5 or 20 * counts[padded >= 3].sum() >= counts.sum())
 
 
@@ -182,7 +182,7 @@ def _numbers(
     """Return the reading that leaves the fewest cells unread, and its decimal mark."""
     # Semicolons separate the fields where a comma is the decimal mark, and 1.234 may be 1234.
     doubt = separator == ";" or "," in "".join(words)
-    marks = [decimal] if decimal else [".", ","][: 1 + doubt]
+    marks = [".", ","] if doubt and not decimal else [decimal or "."]
     readings = [_read_all(words, filled, mark) for mark in marks]
     failures = [(np.isnan(reading) & filled).sum() for reading in readings]
     if failures == [0, 0] and (differ := filled & (readings[0] != readings[1])).any():

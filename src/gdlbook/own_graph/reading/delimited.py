@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 import pandas as pd
 
 from gdlbook.own_graph.reading.sheets import HEADER_RULE, Sheet
-from gdlbook.own_graph.reading.summary import counted
+from gdlbook.own_graph.wording import counted
 
 HeaderTest = Callable[[list[str]], bool]
 

@@ -52,7 +52,7 @@ def find_end_columns(edges: Sheet, given: EdgeColumns) -> list[str]:
     if not pairs and (len(rest) == 2 or (len(rest) > 2 and _hold_nodes(edges, rest[:2]))):
         pairs = [(rest[0], rest[1])]
     if len(pairs) != 1:
-        example = f", such as edge_columns={(pairs or [tuple(rest[:2])])[0]}" * (len(rest) > 1)
+        example = f", such as edge_columns={(pairs or [tuple(rest[:2])])[0]}" if rest[1:] else ""
         raise edges.lacks(
             f"does not show which two columns hold the ends of an edge; pass edge_columns= with "
             f"their names{example}"

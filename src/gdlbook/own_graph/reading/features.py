@@ -9,8 +9,8 @@ import pandas as pd
 
 from gdlbook.own_graph.reading.cells import Spelling, as_names, hardly_repeats, typed_column
 from gdlbook.own_graph.reading.sheets import Sheet
-from gdlbook.own_graph.reading.summary import listed
 from gdlbook.own_graph.reading.vocabulary import ACTORS, ROW_NUMBERS, THINGS, noun, plain
+from gdlbook.own_graph.wording import listed
 from gdlbook.tables.encoder import as_numbers, is_numeric
 
 _ID_ENDING = re.compile(

@@ -17,7 +17,7 @@ from pandas.io.common import get_handle
 
 from gdlbook.own_graph.reading.delimited import HeaderTest, read_delimited
 from gdlbook.own_graph.reading.sheets import Sheet, from_frame
-from gdlbook.own_graph.reading.summary import listed
+from gdlbook.own_graph.wording import listed
 
 T = TypeVar("T")
 

@@ -22,12 +22,12 @@ from gdlbook.own_graph.reading.numbering import UnknownNodes
 from gdlbook.own_graph.reading.sheets import Sheet
 from gdlbook.own_graph.reading.sources import Source
 from gdlbook.own_graph.reading.splits import (
-    PARTS,
     RareClasses,
     find_split,
     named_split,
     split_nodes,
 )
+from gdlbook.own_graph.wording import PARTS
 from gdlbook.tables import attach_table, encode_table
 
 

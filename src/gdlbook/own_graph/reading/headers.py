@@ -21,8 +21,8 @@ from gdlbook.own_graph.reading.sheets import (
     with_header,
     without_empty_rows,
 )
-from gdlbook.own_graph.reading.summary import counted
 from gdlbook.own_graph.reading.vocabulary import NODE_NOUNS, noun
+from gdlbook.own_graph.wording import counted
 
 _MOST_TITLE_ROWS, _SAMPLE_ROWS = 20, 200
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?", re.IGNORECASE)
@@ -83,7 +83,7 @@ class _Top:
                 names = self._shifted(sheet, names)
         else:
             sheet.note("no header")
-            names = [str(i) * (not is_blank(cells.iloc[:, i]).all()) for i in range(len(names))]
+            names = ["" if is_blank(cells.iloc[:, i]).all() else str(i) for i in range(len(names))]
         sheet = with_header(sheet, names)
         if sheet.separator is None:  # a workbook's cells have types
             sheet = replace(sheet, cells=sheet.cells.mask(sheet.cells == "").infer_objects())

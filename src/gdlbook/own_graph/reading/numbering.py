@@ -9,7 +9,7 @@ import pandas as pd
 
 from gdlbook.own_graph.reading.names import GAP_WORDS, GAPS_AMONG_NUMBERS, Mentions, spelt_alike
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
-from gdlbook.own_graph.reading.summary import counted
+from gdlbook.own_graph.wording import counted
 
 UnknownNodes = Literal["error", "add", "drop"]
 

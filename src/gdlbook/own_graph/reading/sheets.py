@@ -11,6 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gdlbook.own_graph.wording import listed
+
 HEADER_RULE = "one line above the data must name the columns"
 
 
@@ -59,11 +61,12 @@ class Sheet:
     def lacks(self, problem: str) -> ValueError:
         """An error that lists the columns."""
         columns = [name[:40] for name in self.cells]
-        listed = ", ".join(map(repr, columns[:20])) + ", ..." * (len(columns) > 20)
+        shown = listed(columns, most=20)
         if not self.has_header:
-            listed = f"numbered from 0 to {len(columns) - 1}, since it has no header"
-        rule = f". If those look wrong: {HEADER_RULE}, or pass separator=" * bool(self.separator)
-        return ValueError(f"{self.name} {problem}. Its columns are {listed}{rule}")
+            shown = f"numbered from 0 to {len(columns) - 1}, since it has no header"
+        if self.separator:
+            shown += f". If those look wrong: {HEADER_RULE}, or pass separator="
+        return ValueError(f"{self.name} {problem}. Its columns are {shown}")
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Sheet:

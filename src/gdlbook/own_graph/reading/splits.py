@@ -11,13 +11,12 @@ import pandas as pd
 from gdlbook.nodes.splits import stratified_parts
 from gdlbook.own_graph.reading.cells import Spelling, typed_column
 from gdlbook.own_graph.reading.sheets import Sheet, distinct_text
-from gdlbook.own_graph.reading.summary import counted, listed
 from gdlbook.own_graph.reading.vocabulary import plain
+from gdlbook.own_graph.wording import PARTS, counted, listed
 from gdlbook.tables.encoder import as_numbers, is_numeric
 
 RareClasses = Literal["error", "train", "drop"]
 
-PARTS = ("train", "val", "test")
 _PART_WORDS = {"train": 0, "training": 0, "test": 2, "testing": 2, "": -1}
 _PART_WORDS |= dict.fromkeys(["val", "valid", "validation", "dev"], 1)
 _SPLIT_NAMES = ("set", "subset", "part", "partition", "fold", "dataset", "mask", "usage")

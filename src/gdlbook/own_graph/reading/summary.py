@@ -1,27 +1,12 @@
 """The few lines that say what was read."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from torch_geometric.data import Data
 
 from gdlbook.own_graph.reading.sheets import Sheet
+from gdlbook.own_graph.wording import counted, listed
 from gdlbook.tables.encoder import is_numeric
-
-
-def counted(number: int, thing: str) -> str:
-    """A number and its noun.
-
-    >>> counted(1, "node"), counted(2708, "node")
-    ('1 node', '2,708 nodes')
-    """
-    return f"{number:,} {thing}" + "s" * (number != 1)
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, in quotes."""
-    return ", ".join(map(repr, names[:6])) + ", ..." * (len(names) > 6)
 
 
 def describe_edges(data: Data, rows: int, directed: bool, ignored: list[str]) -> str:
@@ -32,16 +17,18 @@ def describe_edges(data: Data, rows: int, directed: bool, ignored: list[str]) ->
     linked = np.zeros(data.num_nodes, bool)
     for ends in arcs if directed else arcs[1:]:
         linked[ends[~loop]] = True
-    isolated = (~linked).sum()
-    kind = "weighted " * (data.edge_weight is not None) + ("one-way" if directed else "two-way")
-    parts = [f"{counted(data.num_nodes, 'node')} and {counted(edges, kind + ' edge')}"]
-    oddities = {"repeated edge": rows - edges, "self-loop": loop.sum(), "isolated node": isolated}
-    parts += [
-        counted(int(number), thing) + " merged" * (thing == "repeated edge")
-        for thing, number in oddities.items()
-        if number
-    ]
-    return "; ".join(parts + [f"ignored {listed(ignored)}"] * bool(ignored))
+    kind = "one-way edge" if directed else "two-way edge"
+    kind = kind if data.edge_weight is None else f"weighted {kind}"
+    parts = [f"{counted(data.num_nodes, 'node')} and {counted(edges, kind)}"]
+    if rows != edges:
+        parts.append(f"{counted(rows - edges, 'repeated edge')} merged")
+    if loop.any():
+        parts.append(counted(int(loop.sum()), "self-loop"))
+    if not linked.all():
+        parts.append(counted(int((~linked).sum()), "isolated node"))
+    if ignored:
+        parts.append(f"ignored {listed(ignored)}")
+    return "; ".join(parts)
 
 
 def describe_features(table: pd.DataFrame, remarks: list[str]) -> str:
@@ -51,8 +38,10 @@ def describe_features(table: pd.DataFrame, remarks: list[str]) -> str:
         kind = "numeric" if is_numeric(column) else "categorical"
         kinds["date" if column.dtype.kind == "M" else kind].append(str(name))
     parts = [f"{len(names):,} {kind} ({listed(names)})" for kind, names in kinds.items() if names]
-    blank = int(table.isna().to_numpy().sum())
-    return "; ".join((parts or ["none"]) + [counted(blank, "blank cell")] * bool(blank) + remarks)
+    parts = parts or ["none"]
+    if blank := int(table.isna().to_numpy().sum()):
+        parts.append(counted(blank, "blank cell"))
+    return "; ".join(parts + remarks)
 
 
 def describe_target(name: str, y: np.ndarray, classes: list[str] | None) -> str:
@@ -70,5 +59,5 @@ def describe_target(name: str, y: np.ndarray, classes: list[str] | None) -> str:
 
 def describe_guesses(sheet: Sheet) -> str:
     """List what was inferred about the way in which a table is written."""
-    parts = (guess + f" in {listed(on)}" * bool(on) for guess, on in sheet.guesses.items())
+    parts = (f"{guess} in {listed(on)}" if on else guess for guess, on in sheet.guesses.items())
     return f"{sheet.name}: {'; '.join(parts)}"

@@ -8,13 +8,14 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gdlbook.metrics.scores import Estimate
-from gdlbook.own_graph.reading.summary import counted, listed
-from gdlbook.own_graph.trials import FittedModel, Trial
+from gdlbook.own_graph.comparing.homophily import Homophily
+from gdlbook.own_graph.comparing.trials import FittedModel, Trial
+from gdlbook.own_graph.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,26 +34,6 @@ class TextFrame(pd.DataFrame):
     def _repr_html_(self) -> str | None:
         markup = super()._repr_html_()
         return markup and _PLAIN_TEXT.format(markup)
-
-
-class Homophily(NamedTuple):
-    """How alike neighbours are, among the training and validation nodes.
-
-    ``value`` is the share of edges inside a class or, in regression, the correlation between an
-    edge's two ends. ``chance`` is what randomly rewired edges would give.
-    """
-
-    value: float
-    chance: float
-    regression: bool
-
-    def __str__(self) -> str:
-        if math.isnan(self.value):
-            return "Homophily is unknown: too few edges join two labelled nodes."
-        if self.regression:
-            return f"Homophily: the targets of neighbours have a correlation of {self.value:.2f}."
-        share = f"{self.value:.0%} of edges join nodes of one class"
-        return f"Homophily: {share}, where chance would give {self.chance:.0%}."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -171,13 +152,13 @@ class Report:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each method's validation and test score, with bars of one standard error."""
-        from gdlbook.own_graph.plots import plot_methods  # matplotlib is slow to import
+        from gdlbook.own_graph.comparing.plots import plot_methods  # matplotlib is slow to import
 
         return plot_methods(self, ax)
 
     def plot_errors(self, ax: Axes | None = None) -> Axes:
         """Draw the winner's predictions against the truth, on the test nodes."""
-        from gdlbook.own_graph.plots import plot_errors
+        from gdlbook.own_graph.comparing.plots import plot_errors
 
         return plot_errors(self, ax)
 
@@ -261,7 +242,7 @@ class Report:
         return "\n".join([*self._verdicts(), "", self._table().to_string(), "", *self._footnotes()])
 
     def _repr_html_(self) -> str:
-        from gdlbook.own_graph.plots import embedded_plot
+        from gdlbook.own_graph.comparing.plots import embedded_plot
 
         first, *others = map(html.escape, self._verdicts())
         parts = [

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 if TYPE_CHECKING:
-    from gdlbook.own_graph.report import Report
+    from gdlbook.own_graph.comparing.report import Report
 
 _MOST_CLASSES = 15
 # The first colours of the user's own style, so that these plots match their others.
@@ -30,7 +30,7 @@ def plot_methods(report: Report, ax: Axes | None) -> Axes:
     ):
         spread = scores[f"{part}_error"]
         ax.errorbar(scores[part], rows + shift, xerr=spread, fmt=marker, ms=4, c=color, label=part)
-    ax.set_yticks(rows, [name + " *" * (not report.uses_graph[name]) for name in scores.index])
+    ax.set_yticks(rows, [name if report.uses_graph[name] else f"{name} *" for name in scores.index])
     ax.get_yticklabels()[scores.index.get_loc(report.winner)].set_fontweight("bold")
     ax.set_xlabel(f"{report.metric}; * ignores the graph")
     ax.set_ylim(len(scores) - 0.5, -0.5)

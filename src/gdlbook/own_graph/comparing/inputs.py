@@ -1,9 +1,8 @@
-"""The user's features, and the rules by which a comparison turns them into a model's input."""
+"""The user's features, in the two forms that the methods read."""
 
 from __future__ import annotations
 
 import copy
-from functools import cached_property
 
 import pandas as pd
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gdlbook.nodes.features import is_bag_of_words, is_constant
-from gdlbook.sparse import Features, SparseMatrix, compact
 from gdlbook.tables import TableEncoder, node_table
 from gdlbook.tables.encoder import is_numeric
 from gdlbook.tables.rows import current_table
@@ -20,11 +18,11 @@ from gdlbook.tables.rows import current_table
 class Inputs:
     """Features as a ``table``, if they are one, and as a matrix ``x``. Constants are ``None``.
 
-    Every rule is learned here, on the training rows, and :meth:`like` applies it to other values.
+    The encoding is learned on the training rows, and :meth:`like` applies it to other values.
     """
 
     def __init__(self, source: Data, train: Tensor) -> None:
-        self.device, self._train = train.device, train
+        self.device = train.device
         self.table, self.x, self._encoder = current_table(source), None, None
         self.from_table = self.table is not None
         dense = source.x is not None and source.x.layout == torch.strided
@@ -41,33 +39,12 @@ class Inputs:
         given = source.x if self.from_table and source.x is not None else self.x
         self._given = self.x if _same(given, self.x) else given.detach().clone()
         self._fitted_table = self.table
-        stored = compact(self.x)
-        self._is_sparse = isinstance(stored, SparseMatrix)
-        if isinstance(stored, SparseMatrix):  # centring would fill it in
-            self._scale = 4 * len(self.x) ** 0.5 / float(stored.values.norm())
-        else:  # evenly spread ranks have a deviation of 0.29
-            self._scale, self._centre = 3.0, self.x[train].mean(0)
-
-    @cached_property
-    def scaled(self) -> Features:
-        """``x``, scaled so that one learning rate suits any table."""
-        assert self.x is not None
-        if self._is_sparse:
-            x = SparseMatrix.from_tensor(self.x)
-            return x.with_values(self._scale * x.values)
-        return self._scale * (self.x - self._centre)
 
     @property
     def has_amounts(self) -> bool:
         """Whether some column has numbers that their ranks would distort."""
         columns = [] if self.table is None else self.table.items()
         return any(is_numeric(column) and column.nunique() > 2 for _, column in columns)
-
-    @cached_property
-    def standardised(self) -> Tensor:
-        """The table with its numbers standardised, not ranked, so that a line can extrapolate."""
-        encoder = TableEncoder(self._fitted_table, self._train, scaling="standard")
-        return encoder(self.raw_table()).to(self.device)
 
     def raw_table(self) -> pd.DataFrame:
         """The table, for a method that cannot work from the encoded matrix."""
@@ -80,6 +57,12 @@ class Inputs:
             )
         return node_table(Data(x=self.x))
 
+    def reordered(self, other: Inputs) -> bool:
+        """Whether ``other`` holds these very rows in another order."""
+        if self.x is None or other.x is None or torch.equal(self.x, other.x):
+            return False
+        return torch.equal(self.x.unique(dim=0), other.x.unique(dim=0))
+
     def like(self, features: Tensor | pd.DataFrame | None) -> Inputs:
         """Other values of the same features, given as a table or in the form of ``data.x``."""
         if self.x is None or (self.from_table and _same(features, self._given)):
@@ -87,8 +70,6 @@ class Inputs:
         if features is None:
             raise ValueError("the comparison had node features, so this model needs them too")
         other = copy.copy(self)
-        for stale in "scaled", "standardised":
-            vars(other).pop(stale, None)
         if isinstance(features, Tensor):
             if features.shape[1:] != self._width():
                 raise ValueError(f"expected {self._width()[0]} features, got {features.shape[1:]}")

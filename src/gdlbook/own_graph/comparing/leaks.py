@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from gdlbook.own_graph.problem import Problem
+from gdlbook.own_graph.comparing.problem import Problem
 from gdlbook.tables.encoder import as_categories, as_numbers, is_numeric
 
 _MOST_ROWS, _FEWEST_ROWS = 2_000, 10
@@ -19,10 +19,13 @@ def suspect_columns(p: Problem) -> list[str]:
     Each validation node copies the label of the training node with the nearest value. That finds a
     coded copy of the label, and a row number in a table that was sorted by class.
     """
-    if not p.has_features or len(p.val) < _FEWEST_ROWS:
+    if not p.columns or len(p.task.val) < _FEWEST_ROWS:
         return []
     y = p.data.y.numpy(force=True)
-    train, val = (_sample(nodes.numpy(force=True), y, p.regression) for nodes in (p.train, p.val))
+    train, val = (
+        _sample(nodes.numpy(force=True), y, p.task.regression)
+        for nodes in (p.task.train, p.task.val)
+    )
     rows = np.concatenate([train, val])
     if p.inputs.table is not None:
         table = p.inputs.table.iloc[rows]
@@ -36,7 +39,7 @@ def suspect_columns(p: Problem) -> list[str]:
         values = np.nan_to_num(values.astype(float), nan=-1e300, posinf=1e300, neginf=-1e300)
         guess = y[train][_nearest(values[: len(train)], values[len(train) :])]
         like_id = numeric and column.is_unique and (values == values.round()).all()
-        if _skill(guess, y[val], p.regression) >= (_SUSPECT_ID if like_id else _SUSPECT):
+        if _skill(guess, y[val], p.task.regression) >= (_SUSPECT_ID if like_id else _SUSPECT):
             suspects.append(str(name) if p.inputs.from_table else f"data.x[:, {name}]")
     return suspects
 

@@ -5,25 +5,28 @@ from __future__ import annotations
 import copy
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from gdlbook._cache import reusable
 from gdlbook.metrics.scores import choose_metric
 from gdlbook.nodes import labelled
-from gdlbook.own_graph.leaks import suspect_columns
-from gdlbook.own_graph.problem import Problem
-from gdlbook.own_graph.report import Homophily, Report
-from gdlbook.own_graph.trials import Trial
+from gdlbook.own_graph.comparing.homophily import Homophily
+from gdlbook.own_graph.comparing.leaks import suspect_columns
+from gdlbook.own_graph.comparing.problem import Problem
+from gdlbook.own_graph.comparing.report import Report
+from gdlbook.own_graph.comparing.trials import Trial, assess
+from gdlbook.own_graph.wording import PARTS
 from gdlbook.own_graph.writing import node_labels
 from gdlbook.training import seeded
 from gdlbook.training.loop import must_finish, progress_bar
 
-_MASKS = ("train_mask", "val_mask", "test_mask")
 
-
-@torch.inference_mode(False)  # which also turns gradients on
+@reusable()
+@torch.enable_grad()
 def compare(
     data: Data,
     *,
@@ -65,7 +68,8 @@ def compare(
     >>> report.winner, report.beats_constant
     ('label propagation', True)
     """
-    from gdlbook.own_graph.methods import METHODS, caveats, plan  # these load CatBoost
+    from gdlbook.own_graph.comparing.methods import METHODS  # which loads CatBoost
+    from gdlbook.own_graph.comparing.planning import caveats, plan
 
     _check(data)
     if isinstance(data.x, np.ndarray):
@@ -80,11 +84,12 @@ def compare(
         with progress_bar(names, unit="method") as progress, must_finish():
             for name in progress:
                 progress.set_description(name, refresh=sum(seconds.values()) > 1)  # once it shows
-                start = time.perf_counter()
+                method, start = METHODS[name], time.perf_counter()
                 try:
                     with seeded(seed):
-                        best = max(METHODS[name].search(problem, trials), key=lambda t: t.merit)
-                    best.model.uses_graph = METHODS[name].uses_graph
+                        candidates = method.search(problem, trials)
+                        tried = map(partial(assess, problem, method), candidates)
+                        best = max(tried, key=lambda trial: trial.merit)
                     seconds[name], trials[name] = time.perf_counter() - start, best
                 except FloatingPointError as error:
                     left_out[name] = f"it failed: {error}"
@@ -107,13 +112,13 @@ def compare(
             for name, trial in trials.items()
         },
         seconds=seconds,
-        uses_graph={name: METHODS[name].uses_graph for name in trials},
-        homophily=_homophily(problem),
+        uses_graph={name: METHODS[name].edges is not None for name in trials},
+        homophily=Homophily.of(problem.data),
         left_out=left_out,
         interrupted=cut,
         suspects=suspect_columns(problem),
         notes=notes,
-        nodes=node_labels(data, problem.outputs),
+        nodes=node_labels(data, problem.task.outputs),
         target=str(getattr(data, "target_name", "y")),
     )
 
@@ -125,18 +130,5 @@ def _check(data: Data) -> None:
         raise ValueError("there is nothing to predict; pass target= to read_graph")
     if len(names := getattr(data, "node_names", data.y)) != data.num_nodes:
         raise ValueError(f"data has {data.num_nodes:,} nodes, but {len(names):,} names or labels")
-    for mask in _MASKS:
-        labelled(data, mask)
-
-
-def _homophily(problem: Problem) -> Homophily:
-    """Measured on edges between training and validation nodes, since test labels are held back."""
-    data = problem.data
-    known, arcs = data.train_mask | data.val_mask, data.edge_index
-    ends = data.y[arcs[:, known[arcs].all(0) & (arcs[0] != arcs[1])]].cpu()
-    if ends.shape[1] == 0:
-        return Homophily(np.nan, np.nan, problem.regression)
-    if problem.regression:
-        return Homophily(float(torch.corrcoef(ends)[0, 1]), 0.0, True)
-    chance = (ends[0].bincount() / ends.shape[1]).square().sum()
-    return Homophily(float((ends[0] == ends[1]).double().mean()), float(chance), False)
+    for part in PARTS:  # the test mask too, before any work is done
+        labelled(data, f"{part}_mask")
