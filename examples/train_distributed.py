@@ -5,7 +5,7 @@ import argparse
 from gdlbook import datasets, ranking
 from gdlbook import message_passing as mp
 from gdlbook.distributed import process_group
-from gdlbook.graphbert import Encoder, GraphBert, Sequences, fine_tune, infer, pretrain
+from gdlbook.graphbert import Encoder, GraphBert, Sequences, fine_tune, pretrain
 from gdlbook.links import split_edges
 from gdlbook.nodes import accuracy
 from gdlbook.training import process_rank, seeded
@@ -15,8 +15,8 @@ def graph_bert(data, device, epochs):
     sequences, encoder = Sequences(data), Encoder(data.num_features).to(device)
     pretrain(encoder, sequences, steps=2 * epochs)
     model = GraphBert(encoder, data.num_classes)
-    fine_tune(model, sequences, data, epochs=epochs)
-    return accuracy(infer(model, sequences).cpu(), data, "test_mask")
+    fit = fine_tune(model, sequences, data, epochs=epochs)
+    return accuracy(fit.prediction.cpu(), data, "test_mask")
 
 
 def pinsage(data, device, epochs):

@@ -26,7 +26,7 @@ def recorded(make, train):
 
     with seeded(process_rank()), register_optimizer_step_pre_hook(record):
         model = make().double()
-        history, next_draw = train(model), torch.rand(1)
+        history, next_draw = train(model).history, torch.rand(1)
     return {
         "gradients": torch.stack(gradients),
         "history": torch.tensor([history.epochs, history.losses, history.scores]),
@@ -43,7 +43,7 @@ def training_runs():
     sequences = Sequences(data, k=3)
 
     def encoder(rate=0):
-        return Encoder(16, width=8, dropout=rate, attention_dropout=rate)
+        return Encoder(16, hidden=8, dropout=rate, attention_dropout=rate)
 
     def tune(model):  # five batches of 7, and one of a single node
         # The keys' bias has no gradient, and Adam's weight decay would magnify its rounding.

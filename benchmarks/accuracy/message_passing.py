@@ -32,11 +32,11 @@ PUBLISHED = {"GCN": (81.5, 70.3, 79.0), "GAT": (83.0, 72.5, 79.0), "MixHop": (81
 GAT_SETTINGS = {
     "Cora": ({}, {}),
     "CiteSeer": ({}, {}),
-    "PubMed": ({"output_heads": 8}, {"learning_rate": 0.01, "weight_decay": 1e-3}),
+    "PubMed": ({"output_heads": 8}, {"lr": 0.01, "weight_decay": 1e-3}),
 }
 MIXHOP_SETTINGS = {
-    "Cora": ({"widths": (24, 18, 18), "output_blocks": (0, 1, 1)}, {"learning_rate": 1.0}),
-    "CiteSeer": ({}, {"learning_rate": 0.25, "penalty": 0.05}),
+    "Cora": ({"widths": (24, 18, 18), "output_blocks": (0, 1, 1)}, {"lr": 1.0}),
+    "CiteSeer": ({}, {"lr": 0.25, "weight_decay": 0.1}),
     "PubMed": ({"widths": (17, 23, 20), "output_blocks": (1, 2, 1)}, {}),
 }
 NETWORKS = {
@@ -55,7 +55,7 @@ def normalized(data):
 
 def score(data, network, train, settings, seed):
     model = network(data.num_features, data.num_classes, **settings[0]).to(data.x.device)
-    return accuracy(train(model, data, **settings[1])[0], data, "test_mask")
+    return accuracy(train(model, data, **settings[1]).prediction, data, "test_mask")
 
 
 def on_texas(network, split):

@@ -71,7 +71,7 @@ def network(parts, makers):
     def trained(make, lr, seed):
         with seeded(seed):
             model = make().to(default_device())
-            return fit_graphs(model, parts["train"], parts["val"], lr=lr).best_score, model
+            return fit_graphs(model, parts["train"], parts["val"], lr=lr).history.best_score, model
 
     def run(seed):
         grid = [(make, lr) for make in makers for lr in (0.003, 0.01, 0.03)]
@@ -114,7 +114,7 @@ def logistic(split, seed):
 def text_gcn(split, graph, seed):
     data = split(seed=seed).to(default_device())
     runs = [train_text_gcn(data, graph, dropout=rate) for rate in (0.5, 0.9)]
-    return accuracy(max(runs, key=lambda run: run[1].best_score)[0], data, "test_mask")
+    return accuracy(max(runs, key=lambda run: run.history.best_score).prediction, data, "test_mask")
 
 
 def glosses(table):

@@ -70,8 +70,8 @@ def classify(name, method, decay, seed):
     if method == "MLP":
         data = data.clone().update({"edge_index": data.edge_index[:, :0]})
     with seeded(seed):
-        logits, history = train_fastgcn(data, steps=600, weight_decay=decay, **CLASSIFIERS[method])
-    return history.best_score, accuracy(logits, data, "test_mask")
+        fit = train_fastgcn(data, steps=600, weight_decay=decay, **CLASSIFIERS[method])
+    return fit.history.best_score, accuracy(fit.prediction, data, "test_mask")
 
 
 def tuned_classifier(name, method, seed):
@@ -120,7 +120,7 @@ class Films:
         known = torch.cat([F.normalize(ratings.genres), F.one_hot(period)], 1).to(device)
         self.x = torch.cat([known, (fame - fame.mean()) / (2 * fame.std())], 1)
 
-        offsets, who = train.pattern.offsets.long(), torch.randint(num_users, (100_000,))
+        offsets, who = train.csr()[0].long(), torch.randint(num_users, (100_000,))
         draws = torch.randint(2**31 - 1, (2, len(who)), device=device)
         pairs = films[offsets[who] + draws % offsets.diff()[who]]
         self.pairs = pairs[:, pairs[0] != pairs[1]]
@@ -153,10 +153,10 @@ def embed(kind, method, margin, seed):
 
     with seeded(seed):
         model = PinSage(task.x.shape[1], layers=layers, dropout=task.dropout).to(task.x.device)
-        history = fit_pinsage(
+        fit = fit_pinsage(
             model, sampler, task.pairs, lambda: metrics("val")["HR@10"], hard=hard, margin=margin
         )
-    return history.best_score, metrics("test")
+    return fit.history.best_score, metrics("test")
 
 
 @cache

@@ -7,6 +7,7 @@ mean degree of 8 and dense features. The receptive subgraph is the two-hop one o
 graph ready to multiply."""
 
 import warnings
+from functools import partial
 from unittest import mock
 
 import torch
@@ -15,6 +16,7 @@ from torch_geometric.utils import add_self_loops, k_hop_subgraph, to_torch_csr_t
 
 from benchmarks.speed.core import pyg_operator
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic, with_gradients
 from gdlbook import Graph, datasets, default_device
 from gdlbook.message_passing import GATConv, MixHopConv, receptive_subgraph
 from gdlbook.nodes import normalize_rows
@@ -37,8 +39,8 @@ def mixhop(x, data):
     return ours, theirs, [(x, pyg_operator(data, self_loops=True))]
 
 
-def both_ways(layer, inputs):
-    return lambda: layer(*inputs).square().sum().backward()
+def pass_of(layer, inputs):
+    return with_gradients(partial(layer, *inputs), layer.parameters())
 
 
 def race(table, method, case, make, data):
@@ -47,21 +49,15 @@ def race(table, method, case, make, data):
     ours, theirs = ours.to(x.device), theirs.to(x.device)
     inputs = compact(x), Graph.from_data(data)
     check = agreement(ours(*inputs), theirs(*set_ups[0]), tolerance=1e-5)
-    costs = [table.measure(both_ways(theirs, set_up), 0.3) for set_up in set_ups]
+    costs = [table.measure(pass_of(theirs, set_up), 0.3) for set_up in set_ups]
     best = min(costs, key=lambda cost: cost.seconds)
-    table.record(
-        method, case, table.measure(both_ways(ours, inputs), 0.3), "PyG", best, check=check
-    )
-
-
-def synthetic(nodes, columns=16, hubs=False):
-    return datasets.block_model(nodes, features=columns, heavy_tails=hubs).to(default_device())
+    table.record(method, case, table.measure(pass_of(ours, inputs), 0.3), "PyG", best, check=check)
 
 
 def on_synthetic(layer):
     def prepare(nodes):
         data = synthetic(nodes)
-        return both_ways(layer.to(default_device()), (data.x, Graph.from_data(data)))
+        return pass_of(layer.to(default_device()), (data.x, Graph.from_data(data)))
 
     return prepare
 
@@ -86,8 +82,8 @@ def run(table):
     graphs = {
         "Cora": datasets.load("cora").to(default_device()),
         "PubMed": datasets.load("pubmed").to(default_device()),
-        "10,000 nodes, 64 columns": synthetic(10_000, 64),
-        "30,000 nodes with hubs, 16 columns": synthetic(30_000, 16, True),
+        "10,000 nodes, 64 columns": synthetic(10_000, features=64),
+        "30,000 nodes with hubs, 16 columns": synthetic(30_000, hubs=True),
     }
     # PyG's MixHopConv has no cache, so its normalisation of the ready matrix is switched off.
     ready = mock.patch(f"{pyg.MixHopConv.__module__}.gcn_norm", lambda a, *_: (a, None))

@@ -7,39 +7,33 @@ then torch's CSR product, with the transpose known to be the same matrix.
 
 **Circular fingerprints:** a table of 2,048 counts at radius 2, from molecules that each side holds
 in its own form. RDKit is given our atom features and keeps redundant environments. Its hashes are
-not ours, so we compare the numbers of distinct identifiers.
-
-**Text graph:** from strings to weighted arcs. The baseline counts words and windows with
-scikit-learn's `CountVectorizer`, and multiplies with SciPy. A long text is 40 glosses joined."""
+not ours, so we compare the numbers of distinct identifiers."""
 
 import warnings
+from functools import partial
 
 import numpy as np
-import scipy.sparse
 import torch
 import torch_geometric.nn as pyg
 from rdkit import Chem
 from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
-from sklearn.feature_extraction.text import CountVectorizer
 from torch.nn import functional as F
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import from_scipy_sparse_matrix, to_torch_csr_tensor
+from torch_geometric.utils import to_torch_csr_tensor
 
 from benchmarks.speed_table import agreement
-from gdlbook import Graph, datasets, default_device
+from benchmarks.workloads import synthetic, with_gradients
+from gdlbook import datasets, default_device
 from gdlbook import message_passing as mp
 from gdlbook.datasets.molecules import BONDS
 from gdlbook.message_passing import FingerprintConv, GatedConv, TextGCN, text_graph
 from gdlbook.whole_graphs import collate
 
 
-def both_ways(forward):
-    return lambda: forward().square().sum().backward()
-
-
 def race(table, method, case, ours, name, peer, *, check=None):
-    check = check or agreement(ours(), peer(), tolerance=1e-4)
-    table.add(method, case, both_ways(ours), {name: both_ways(peer)}, check=check)
+    """Each side is a forward pass, and the tensors that it has to give gradients to."""
+    check = check or agreement(ours[0](), peer[0](), tolerance=1e-4)
+    table.add(method, case, with_gradients(*ours), {name: with_gradients(*peer)}, check=check)
 
 
 @torch.no_grad()
@@ -72,34 +66,32 @@ def molecules(table, graphs):
             h = typed.gru(relational(h, arcs, kinds), h)
         return h
 
-    bonds, plain = (mp.TypedGraph(arcs, k, num_nodes=len(x)) for k in (kinds, None))
+    def side(layer, *graph):
+        return partial(layer, x, *graph), [x, *layer.parameters()]
+
+    steps = three_steps, [x, *relational.parameters(), *typed.gru.parameters()]
     for method, case, ours, name, peer in (
-        ("Gated layer", "4 bond types, ", lambda: typed(x, bonds), "RGCNConv", three_steps),
-        (
-            "Gated layer",
-            "1 type, ",
-            lambda: untyped(x, plain),
-            "GatedGraphConv",
-            lambda: gated(x, arcs),
-        ),
-        ("Fingerprint layer", "", lambda: conv(x, bonds), "MFConv", lambda: mf(x, arcs)),
+        ("Gated layer", "4 bond types, ", side(typed, arcs, kinds), "RGCNConv", steps),
+        ("Gated layer", "1 type, ", side(untyped, arcs), "GatedGraphConv", side(gated, arcs)),
+        ("Fingerprint layer", "", side(conv, arcs, kinds), "MFConv", side(mf, arcs)),
     ):
         race(table, method, case + size, ours, f"PyG {name}", peer)
 
 
 def many_types(table):
-    data = datasets.block_model(5000, features=32, heavy_tails=True).to(default_device())
+    data = synthetic(5000, features=32, hubs=True)
     x, arcs, kinds = data.x, data.edge_index, data.edge_index.sum(0) % 32
     ours = GatedConv(32, edge_types=32, steps=1).to(x.device)
     theirs = pyg.RGCNConv(32, 32, 32, aggr="add", root_weight=False).to(x.device)
     theirs.load_state_dict({"weight": ours.weight, "bias": ours.bias})
-    graph = mp.TypedGraph(arcs, kinds, num_nodes=len(x))
-
-    def peer():
-        return ours.gru(theirs(x, arcs, kinds), x)
-
-    case = "32 types, 5,000 nodes with hubs, one step"
-    race(table, "Gated layer", case, lambda: ours(x, graph), "PyG RGCNConv", peer)
+    own = partial(ours, x, arcs, kinds), ours.parameters()
+    peer = (
+        lambda: ours.gru(theirs(x, arcs, kinds), x),
+        [*theirs.parameters(), *ours.gru.parameters()],
+    )
+    race(
+        table, "Gated layer", "32 types, 5,000 nodes with hubs, one step", own, "PyG RGCNConv", peer
+    )
 
 
 def circular(table, graphs):
@@ -151,38 +143,11 @@ def text(table, texts):
         h = F.dropout(product(a_hat, model.table).relu(), 0.5, model.training)
         return product(a_hat, h @ model.second.weight) + model.second.bias
 
-    check = agreement(model(graph), peer(), tolerance=1e-5)
+    check = agreement(model(None, graph), peer(), tolerance=1e-5)
     model.train()
     case = f"{len(texts):,} texts"
-    race(table, "Text GCN", case, lambda: model(graph), "torch CSR", peer, check=check)
-
-
-def plain_text_graph(texts):
-    documents = [mp.tokenize(text) for text in texts]
-    counter = CountVectorizer(analyzer=lambda words: words)
-    counts = scipy.sparse.csr_array(counter.fit_transform(documents))
-    common = counts.sum(0) >= 2
-    counts, words = counts[:, common], counter.get_feature_names_out()[common]
-    tf_idf, known = counts * np.log(len(texts) / (counts > 0).sum(0)), set(words)
-    kept = ([word for word in document if word in known] for document in documents)
-    windows = [d[i : i + 20] for d in kept if d for i in range(max(len(d) - 19, 1))]
-    present = counter.set_params(vocabulary=words, binary=True).fit_transform(windows)
-    pmi = (present.T @ present).tocoo()
-    each = pmi.diagonal()
-    ratio = pmi.data * len(windows) / (each[pmi.row] * each[pmi.col])
-    pmi.data = np.log(ratio.clip(min=1)) * (pmi.row != pmi.col)
-    a = scipy.sparse.block_array([[None, tf_idf], [tf_idf.T, pmi]], format="csr")
-    a.eliminate_zeros()
-    return from_scipy_sparse_matrix(a)
-
-
-def build_text_graph(table, case, texts):
-    ours = text_graph(texts).graph
-    theirs = Graph(*plain_text_graph(texts), num_nodes=ours.num_nodes)
-    assert torch.equal(ours.edge_index, theirs.edge_index)
-    check = agreement(ours.edge_weight, theirs.edge_weight, tolerance=1e-9)
-    peers = {"scikit-learn and SciPy": lambda: plain_text_graph(texts)}
-    table.add("Text graph", case, lambda: text_graph(texts), peers, check=check)
+    ours = partial(model, None, graph), model.parameters()
+    race(table, "Text GCN", case, ours, "torch CSR", (peer, model.parameters()), check=check)
 
 
 def growth(table, train, texts):
@@ -194,7 +159,8 @@ def growth(table, train, texts):
         return prepare
 
     def of_model(model):
-        return on_molecules(lambda batch: both_ways(lambda: model.to(default_device())(batch)))
+        model.to(default_device())
+        return on_molecules(lambda batch: with_gradients(partial(model, batch), model.parameters()))
 
     for method, prepare, complexity in (
         ("Gated graph network", of_model(mp.GatedGraphNetwork(21)), "(n + m)d^2"),
@@ -217,7 +183,7 @@ def growth(table, train, texts):
     def classify(count):
         graph = text_graph(corpus(count)).graph.to(default_device())
         model = TextGCN(graph.num_nodes, 8).to(graph.device)
-        return both_ways(lambda: model(graph))
+        return with_gradients(partial(model, None, graph), model.parameters())
 
     table.growth("Text graph", build, 4000, unit="texts", complexity="tw^2")
     table.growth("Text GCN", classify, 4000, unit="texts", complexity="(n + m)d")
@@ -233,7 +199,4 @@ def run(table):
     with warnings.catch_warnings(action="ignore"):  # torch warns of unchecked CSR
         text(table, texts[::10])
         text(table, texts)
-    build_text_graph(table, "4,800 short texts", texts)
-    long = [" ".join(texts[i : i + 40]) for i in range(0, len(texts), 40)]
-    build_text_graph(table, "120 long texts", long)
     growth(table, train, texts)

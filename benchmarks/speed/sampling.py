@@ -24,10 +24,9 @@ from torch_geometric.utils import k_hop_subgraph
 
 from benchmarks.speed.graph_bert import by_get_ppr, mass_meter, words
 from benchmarks.speed_table import agreement
-from gdlbook import Graph, SparseMatrix, datasets, default_device
+from benchmarks.workloads import synthetic
+from gdlbook import Graph, SparseMatrix, default_device
 from gdlbook import message_passing as mp
-from gdlbook.message_passing.minibatch import send
-from gdlbook.sparse._pattern import Pattern
 from gdlbook.training import descend, seeded
 
 CASES = {
@@ -38,7 +37,7 @@ CASES = {
 
 @cache
 def world(n, hubs=False, features=16):
-    data = datasets.block_model(n, features=features, heavy_tails=hubs).to(default_device())
+    data = synthetic(n, features=features, hubs=hubs)
     return data, Graph.from_data(data)
 
 
@@ -54,11 +53,11 @@ def scipy_block(matrix, nodes, samples, rng):
     drawn, times = np.unique(rng.choice(len(q), samples, p=q), return_counts=True)
     block = rows[:, drawn]
     values = block.data * (times / (samples * q[drawn]))[block.indices]
-    offsets, columns, values, drawn = map(
-        torch.from_numpy, (block.indptr, block.indices, values, drawn)
+    *parts, drawn = (
+        torch.as_tensor(part, device=default_device())
+        for part in (block.indptr, block.indices, values, drawn)
     )
-    matrix = SparseMatrix(Pattern(offsets, columns, block.shape), values)
-    return send(mp.Block(matrix, drawn), default_device())
+    return mp.Block(SparseMatrix.from_csr(*parts, block.shape), drawn)
 
 
 def fastgcn_routes(data, graph, samples=400):
@@ -77,7 +76,7 @@ def fastgcn_routes(data, graph, samples=400):
 def fastgcn_step(data, logits, model):
     def loss():
         nodes = torch.randint(data.num_nodes, (256,))
-        return F.cross_entropy(logits(nodes), data.y[send(nodes, data.y.device)])
+        return F.cross_entropy(logits(nodes), data.y[nodes])
 
     return stepper(model, loss)
 
@@ -119,7 +118,7 @@ def pinsage(table, case, data, graph):
     def with_pyg(items):
         items, options = items.to(graph.device), {"num_nodes": len(data.x), "directed": True}
         nodes, part, own, used = k_hop_subgraph(items, 2, arcs, True, **options)
-        h, weight = F.dropout(data.x[nodes], model.rate, model.training), shares[used]
+        h, weight = F.dropout(data.x[nodes], model.dropout, model.training), shares[used]
         for conv in model.convs:
             pooled = pool(conv.message(h).relu(), part, weight)
             h = F.normalize(conv.update(torch.cat([h, pooled], 1)).relu())

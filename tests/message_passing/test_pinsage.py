@@ -1,3 +1,5 @@
+from collections import Counter
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ from gdlbook.message_passing import (
     random_walk_visits,
     related_items,
 )
-from gdlbook.message_passing.sampling._walkers import Stepper
+from gdlbook.message_passing.sampling._walkers import Stepper, most_visited
 from tests.helpers import from_networkx, graphs, no_stray_tensors
 
 
@@ -65,6 +67,16 @@ def test_both_ways_of_stepping_follow_the_walk_matrix():
         moved = torch.from_numpy(Stepper(version)(np.arange(7)[:, None].repeat(5000, 1)))
         shares = F.one_hot(moved.long(), 7).double().mean(1)
         assert (shares - graph.normalized("row").to_dense()).abs().max() < 0.03
+
+
+@pytest.mark.parametrize("k", [2, 9])
+def test_the_most_visited_items_are_those_of_a_counter(k):
+    visited = torch.randint(-1, 6, (20, 15), dtype=torch.int32)
+    items, counts = most_visited(visited.numpy(), k)
+    for row, found, times in zip(visited.tolist(), items.tolist(), counts.tolist(), strict=True):
+        counter = Counter(item for item in row if item >= 0)
+        assert [counter[item] for item in found] == times
+        assert times == [*sorted(counter.values(), reverse=True), *[0] * k][:k]
 
 
 def test_ties_between_counts_favour_no_item():

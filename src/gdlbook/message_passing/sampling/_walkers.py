@@ -1,7 +1,9 @@
-"""Move many random walkers at once, in NumPy on the host."""
+"""Move many random walkers at once and count their visits, on the host."""
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
 from gdlbook.graph import Graph
 
@@ -28,3 +30,15 @@ class Stepper:
         draws = torch.rand(here.shape, dtype=torch.float64, device="cpu").numpy()
         entry = self.cumulative.searchsorted(self.cumulative.take(first) + draws, "right") - 1
         return self.columns.take(entry.clip(first, first + degree - 1))  # in case of rounding
+
+
+def most_visited(visited: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
+    """The ``k`` commonest entries of each row other than -1, and their counts."""
+    ordered = torch.from_numpy(np.sort(visited))  # NumPy sorts short rows faster than torch
+    run = F.pad(ordered.diff() != 0, (1, 0)).cumsum(1)  # numbers each row's distinct entries
+    shape = len(run), max(k, int(run[:, -1].max()) + 1)
+    items = ordered.new_full(shape, -1).scatter_(1, run, ordered)
+    counts = ordered.new_zeros(shape).scatter_add_(1, run, (ordered >= 0).int())
+    # Break ties at random, or items with low numbers would be everyone's neighbours.
+    best = (counts + torch.rand_like(counts, dtype=torch.float32) / 2).topk(k).indices
+    return items.gather(1, best), counts.gather(1, best)

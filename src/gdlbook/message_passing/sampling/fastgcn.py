@@ -14,7 +14,7 @@ from gdlbook.graph import GraphLike, as_graph
 from gdlbook.message_passing.sampling.minibatch import Block, MiniBatch, exact_block
 from gdlbook.metrics import accuracy_and_loss
 from gdlbook.nodes import NodeModel, Scaler, Task
-from gdlbook.sparse import Features, SparseMatrix, dropout
+from gdlbook.sparse import Features, SparseMatrix, compact, dropout
 from gdlbook.sparse.features import dense_features
 from gdlbook.training import Fit, descend, fit, make_optimizer
 
@@ -184,9 +184,12 @@ class _Unsampled(nn.Module):
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
         a_hat = as_graph(edge_index, x.shape[0], edge_weight).normalized(self_loops=True)
-        whole = Block(a_hat, torch.arange(x.shape[0], device=x.device))
-        hops = len(self.fastgcn.linears) - 1
-        return self.fastgcn(MiniBatch(a_hat @ x.to_dense(), (whole,) * hops))
+        return self.fastgcn(_whole(a_hat, a_hat @ x.to_dense(), len(self.fastgcn.linears) - 1))
+
+
+def _whole(a_hat: SparseMatrix, x: Tensor, hops: int) -> MiniBatch:
+    """The batch of all nodes."""
+    return MiniBatch(x, (Block(a_hat, torch.arange(len(x), device=x.device)),) * hops)
 
 
 def train_fastgcn(
@@ -219,8 +222,8 @@ def train_fastgcn(
     """
     check_counts(1, batch_size=batch_size, steps=steps)
     task, graph = Task(data, classes_only=True), as_graph(data)
-    a_hat, features = graph.normalized(self_loops=True), dense_features(data.x, graph.num_nodes)
-    scale = Scaler(features)
+    features = compact(dense_features(data.x, graph.num_nodes))
+    a_hat, scale = graph.normalized(self_loops=True), Scaler(features)
     x = a_hat @ scale(features).to_dense()
     sampler = LayerSampler(a_hat, samples=samples, power=power, scope=scope)
     network = FastGCN(x.shape[1], task.outputs, hidden=hidden, layers=layers, dropout=dropout).to(x)
@@ -238,4 +241,4 @@ def train_fastgcn(
     history = fit(step, evaluate, model=network, epochs=steps, evaluate_every=20)
     model = NodeModel(_Unsampled(network), scale=scale).eval()
     with torch.no_grad():
-        return Fit(model(features, graph), history, model)
+        return Fit(network(_whole(a_hat, x, layers - 1)), history, model)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from gdlbook._checks import check_counts
 from gdlbook.graph import GraphLike, as_graph
-from gdlbook.message_passing.sampling._walkers import Stepper
+from gdlbook.message_passing.sampling._walkers import Stepper, most_visited
 from gdlbook.sparse import SparseMatrix
 
 _VISITS_AT_ONCE = 2**18
@@ -58,18 +58,6 @@ class Visits:
         return found.where(found >= 0, stand_ins.to(queries.device))
 
 
-def _most_visited(visited: np.ndarray, k: int) -> tuple[Tensor, Tensor]:
-    """The ``k`` commonest entries of each row other than -1, and their counts."""
-    ordered = torch.from_numpy(np.sort(visited))  # NumPy sorts short rows faster than torch
-    run = F.pad(ordered.diff() != 0, (1, 0)).cumsum(1)  # numbers each row's distinct entries
-    shape = len(run), max(k, int(run[:, -1].max()) + 1)
-    items = ordered.new_full(shape, -1).scatter_(1, run, ordered)
-    counts = ordered.new_zeros(shape).scatter_add_(1, run, (ordered >= 0).int())
-    # Break ties at random, or items with low numbers would be everyone's neighbours.
-    best = (counts + torch.rand_like(counts, dtype=torch.float32) / 2).topk(k).indices
-    return items.gather(1, best), counts.gather(1, best)
-
-
 def random_walk_visits(
     graph: GraphLike,
     *,
@@ -111,5 +99,5 @@ def random_walk_visits(
         for walkers in alive:
             path.append(step(path[-1][:, :walkers]))
         visited = np.concatenate(path[1:], 1)
-        found.append(_most_visited(np.where((visited < n) & (visited != start), visited, -1), k))
+        found.append(most_visited(np.where((visited < n) & (visited != start), visited, -1), k))
     return Visits(*(torch.cat(parts).to(graph.device) for parts in zip(*found, strict=True)))
