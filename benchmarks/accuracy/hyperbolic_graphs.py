@@ -68,10 +68,10 @@ def predict_links(name, c, folds, setting, seed):
     with seeded(seed):
         model = HGCN(x.shape[1], c=c, dropout=dropout).to(x.device)
         optimizer = model.optimizer(weight_decay=decay)
-        score, history = links.fit_link_predictor(
+        fit = links.fit_link_predictor(
             model, x, split, optimizer=optimizer, folds=folds, epochs=epochs, evaluate_every=10
         )
-    return history.best_score, links.link_metrics(score, split, "test")["AUC"]
+    return fit.history.best_score, links.link_metrics(fit.score, split, "test")["AUC"]
 
 
 def heuristic(name, method, seed):
@@ -93,13 +93,13 @@ def classify(name, c, dropout, seed):
     with seeded(seed):
         model = HGCN(x.shape[1], data.num_classes, c=c, dropout=dropout).to(x.device)
         optimizer = model.optimizer(weight_decay=5e-4)
-        logits, history = fit_classifier(model, data, x=x, optimizer=optimizer, epochs=150)
-    return history.best_score, accuracy(logits, data, "test_mask")
+        fit = fit_classifier(model, data, x=x, optimizer=optimizer, epochs=150)
+    return fit.history.best_score, accuracy(fit.prediction, data, "test_mask")
 
 
 def standard_gcn(name, seed):
     data, _ = load(name)
-    return accuracy(train_gcn(data)[0], data, "test_mask")
+    return accuracy(train_gcn(data).prediction, data, "test_mask")
 
 
 def most_common_class(seed):
@@ -120,10 +120,10 @@ def recommend(by_time, c, setting, seed):
     with seeded(seed):
         users = split.train.shape[0] if learned else None
         model = Recommender(split.num_items, num_users=users, c=c).to(split.val.device)
-        score, history = fit_recommender(
+        fit = fit_recommender(
             model, split, lr=lr, hide=0.2, negatives=1024, epochs=300, evaluate_every=100
         )
-    return history.best_score, ranking.ranking_metrics(score, split, "test")
+    return fit.history.best_score, ranking.ranking_metrics(model.scorer(split.train), split, "test")
 
 
 @cache

@@ -32,10 +32,10 @@ from gdlbook.hyperbolic import (
     PairClassifier,
     embed_hierarchy,
     fit_hyperplanes,
-    fit_pairs,
+    fit_sentence_pairs,
     in_subtrees,
     logmap0,
-    pair_accuracy,
+    sentence_pair_accuracy,
 )
 from gdlbook.training import seeded
 
@@ -73,8 +73,8 @@ def prefixes(percent, seed):
 def network(percent, cell, c, seed):
     train, val, test = prefixes(percent, seed)
     model = PairClassifier(100, cell=cell, c=c).to(default_device())
-    fit_pairs(model, train, val)
-    return pair_accuracy(model, test)
+    fit_sentence_pairs(model, train, val)
+    return sentence_pair_accuracy(model, test)
 
 
 def rule(percent, guess, seed):
@@ -87,13 +87,13 @@ def mammals(dim, seed):
     data = datasets.load("mammals")
     roots = [data.node_names.index(name) for name in GROUPS]
     with seeded(seed):
-        x = embed_hierarchy(data.closure.to(default_device()), dim=dim).points.detach().cpu()
+        x = embed_hierarchy(data.closure.to(default_device()), dim=dim).prediction.cpu()
         parts = torch.randperm(len(x)).tensor_split([709, 945])
     return x, in_subtrees(data.closure, roots, num_nodes=len(x)), parts
 
 
 def hyperplanes(x, y, train):
-    return [fit_hyperplanes(x[train], y[train], lr=lr)(x) > 0 for lr in (0.01, 0.03, 0.1)]
+    return [fit_hyperplanes(x[train], y[train], lr=lr).model(x) > 0 for lr in (0.01, 0.03, 0.1)]
 
 
 def lines(x, y, train, choices=(1, 100, 10_000)):

@@ -35,8 +35,8 @@ def scores(seed, *, space="poincare", **options):
     pairs = datasets.load("mammals").closure.to(default_device())
     with seeded(seed), warnings.catch_warnings():
         warnings.simplefilter("error", SaturationWarning)
-        model = embed_hierarchy(pairs, space=space, **options)
-    return reconstruction(model.points, pairs, space=space)
+        fit = embed_hierarchy(pairs, space=space, **options)
+    return reconstruction(fit.prediction, pairs, space=space)
 
 
 @cache

@@ -13,7 +13,8 @@ import torch
 from torch.nn.functional import softplus
 
 from benchmarks.speed.core import torch_csr
-from benchmarks.speed.poincare_ball import by_cdist, peer_ball, points, race, with_backward
+from benchmarks.speed.poincare_ball import by_cdist, peer_ball, points, race
+from benchmarks.workloads import synthetic, with_gradients
 from gdlbook import Graph, SparseMatrix, datasets, default_device
 from gdlbook.hyperbolic import HGCN, Recommender, einstein_midpoint, hyperbolic_attention
 from gdlbook.links import NonEdges
@@ -66,11 +67,6 @@ def plain_midpoint(ball, weights, x):
     factor = ball.lambda_x(x, keepdim=True)
     klein = weights @ (factor * x) / (weights @ (factor - 1)).clamp_min(1e-15)
     return ball.mobius_scalar_mul(x.new_full((), 0.5), klein)
-
-
-def network(nodes, hubs=False):
-    data = datasets.block_model(nodes, degree=14, features=16, heavy_tails=hubs)
-    return data.to(default_device())
 
 
 def time_midpoints(table, case, data):
@@ -129,26 +125,28 @@ def time_recommender(table, users, items, each):
 
 
 def hgcn_pass(nodes):
-    data = network(nodes)
+    data = synthetic(nodes, degree=14)
     model, graph = HGCN(16).to(data.x.device), Graph.from_data(data)
-    return lambda: model.decode(model(data.x, graph), data.edge_index).sum().backward()
+    return with_gradients(
+        lambda: model.decode(model(data.x, graph), data.edge_index), model.parameters()
+    )
 
 
 def attention_pass(n):
     x = points(n, 16)
-    return with_backward(lambda: hyperbolic_attention(x, x, x)[0], [x])
+    return with_gradients(lambda: hyperbolic_attention(x, x, x)[0], [x])
 
 
 def recommender_pass(users):
     model, baskets = shopping(users, 5000, 10)
-    return lambda: model.loss(baskets, negatives=256).backward()
+    return with_gradients(lambda: model.loss(baskets, negatives=256), model.parameters())
 
 
 def run(table):
     with seeded(0):
         for name, key in ("tree of 1,000 nodes", "epidemic"), ("Cora", "cora"):
             time_hgcn(table, name, datasets.load(key).to(default_device()))
-        small, large = network(500), network(20_000, hubs=True)
+        small, large = synthetic(500, degree=14), synthetic(20_000, degree=14, hubs=True)
         time_hgcn(table, "PubMed", datasets.load("pubmed").to(default_device()))
         time_midpoints(table, "500 nodes", small)
         time_midpoints(table, "20,000 nodes with hubs", large)

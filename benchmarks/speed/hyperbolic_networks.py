@@ -15,6 +15,7 @@ import torch
 
 from benchmarks.speed.poincare_ball import peer_ball, points
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import with_gradients
 from gdlbook import default_device
 from gdlbook.hyperbolic import (
     HyperbolicGRU,
@@ -61,14 +62,8 @@ def plain_gru(gru, ball, x):
     return h
 
 
-def outputs_and_gradients(forward, model, x):
-    y = forward(x)
-    gradients = torch.autograd.grad(y.square().mean(), [x, *model.parameters()])
-    return torch.cat([part.flatten() for part in (y, *gradients)])
-
-
 def backward_pass(forward, model, x):
-    return lambda: torch.autograd.grad(forward(x).square().mean(), [x, *model.parameters()])
+    return with_gradients(lambda: forward(x), [x, *model.parameters()])
 
 
 def training_step(forward, model, x):
@@ -83,7 +78,8 @@ def compare(table, method, case, model, plain, shape, job):
         parameter.data.normal_(0, 0.5 / shape[-1] ** 0.5)
     v = torch.randn(shape, dtype=torch.float64, device=device) * 0.5 / shape[-1] ** 0.5
     x, peer = expmap0(v).requires_grad_(), partial(plain, model, peer_ball())
-    answers = [outputs_and_gradients(forward, model, x) for forward in (model, peer)]
+    results = [backward_pass(forward, model, x)() for forward in (model, peer)]
+    answers = [torch.cat([part.flatten() for part in result]) for result in results]
     check = agreement(*answers, tolerance=1e-9)
     table.add(method, case, job(model, model, x), {"geoopt": job(peer, model, x)}, check=check)
 

@@ -20,6 +20,7 @@ from torch.nn.functional import normalize
 
 from benchmarks.meter import Cost
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import with_gradients
 from gdlbook import datasets, default_device, hyperbolic
 from gdlbook.hyperbolic import pairwise_distance
 from gdlbook.training import seeded
@@ -34,27 +35,13 @@ def peer_ball(kind=geoopt.PoincareBall, **options):
     return kind(torch.ones((), dtype=torch.float64, device=default_device()), **options)
 
 
-def with_backward(forward, inputs, unshared=()):
-    """A job that returns the result of forward() and its gradients, under fixed random weights."""
-    with seeded(0), torch.no_grad():
-        result = forward()
-        weights = torch.rand(result.shape, dtype=result.dtype, device=result.device)
-
-    def job():
-        result = forward()
-        gradients = torch.autograd.grad(result, [*inputs, *unshared], weights, allow_unused=True)
-        return result, *gradients[: len(inputs)]
-
-    return job
-
-
 def race(table, method, case, ours, peers, inputs, *, tolerance=1e-7, note="", unshared=()):
     """Time forward and backward passes that agree in their results and their gradients."""
-    ours = with_backward(ours, inputs, unshared)
+    ours, shared = with_gradients(ours, [*inputs, *unshared]), 1 + len(inputs)
     cost = table.measure(ours, budget=0.2)
     for name, peer in peers.items():
-        peer = with_backward(peer, inputs, unshared)
-        answers = (torch.cat([part.flatten() for part in job()]) for job in (ours, peer))
+        peer = with_gradients(peer, [*inputs, *unshared])
+        answers = (torch.cat([part.flatten() for part in job()[:shared]]) for job in (ours, peer))
         check = agreement(*answers, tolerance=tolerance) + note
         table.record(method, case, cost, name, table.measure(peer, budget=0.2), check=check)
 
@@ -121,7 +108,7 @@ def tree_distances(n):
 
 def product_space(table, n):
     target = tree_distances(n)
-    model = hyperbolic.embed_distances(target, "H2 x S2", epochs=1)
+    model = hyperbolic.embed_distances(target, "H2 x S2", epochs=1).model
     (disc, sphere), (i, j) = model.factors, torch.triu_indices(n, n, 1)
     parts = peer_ball(), geoopt.Sphere()
 
@@ -146,8 +133,8 @@ def mammals(table):
 
     pairs = datasets.load("mammals").closure
     with table.once() as cost:
-        model = hyperbolic.embed_hierarchy(pairs.to(default_device()))
-    assert model.history.best_score >= 0.9
+        fit = hyperbolic.embed_hierarchy(pairs.to(default_device()))
+    assert fit.history.best_score >= 0.9
 
     peer = PoincareModel(list(map(tuple, pairs.T.tolist())), size=5, alpha=0.3, negative=10)
     spent, score = Cost(), 0
@@ -155,20 +142,20 @@ def mammals(table):
         with table.once() as part:
             peer.train(epochs=5, batch_size=10)
         spent = Cost(spent.seconds + part.seconds, part.mb and max(part.mb, spent.mb or 0))
-        rows = [peer.kv.key_to_index[node] for node in range(len(model.points))]
+        rows = [peer.kv.key_to_index[node] for node in range(len(fit.prediction))]
         score = hyperbolic.reconstruction(torch.from_numpy(peer.kv.vectors[rows]), pairs)[0]
-    check = f"MAP {model.history.best_score:.3f}; gensim {score:.3f}"
+    check = f"MAP {fit.history.best_score:.3f}; gensim {score:.3f}"
     table.record("Poincaré embedding", "mammals, to MAP 0.90", cost, "gensim", spent, check=check)
 
 
 def sums(n):
     x, y = points(n, 16), points(n, 16)
-    return with_backward(lambda: hyperbolic.mobius_add(x, y), (x, y))
+    return with_gradients(lambda: hyperbolic.mobius_add(x, y), (x, y))
 
 
 def distances(n):
     x, y = points(n, 16), points(2000, 16)
-    return with_backward(lambda: pairwise_distance(x, y), (x, y))
+    return with_gradients(lambda: pairwise_distance(x, y), (x, y))
 
 
 def embedding(n):
@@ -178,7 +165,7 @@ def embedding(n):
         hyperbolic.HierarchyEmbedding(n, 5, device=pairs.device),
         pairs[0, :128].unique(),
     )
-    return lambda: model.loss(pairs, rivals, sharpness=2).backward()
+    return with_gradients(lambda: model.loss(pairs, rivals, sharpness=2), [model.points])
 
 
 def product(n):

@@ -27,12 +27,11 @@ from gdlbook.hyperbolic import (
     mobius_matvec,
     mobius_scalar_mul,
     pairwise_distance,
-    project,
+    project_to_ball,
     transport,
     transport0,
-    vectors,
 )
-from gdlbook.training import descend
+from gdlbook.training import descend, fit
 from tests.helpers import no_stray_tensors
 
 pytestmark = pytest.mark.filterwarnings("error::gdlbook.hyperbolic.SaturationWarning")
@@ -170,13 +169,41 @@ def test_gradients_are_right_even_where_the_formulas_divide_by_zero(name, where)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_the_backward_passes_for_large_inputs_broadcast_and_differentiate_twice(name, monkeypatch):
-    monkeypatch.setattr(vectors, "_LARGE", 0)
+def test_gradients_broadcast_and_differentiate_twice(name):
     inputs = [
         t.requires_grad_() for t in (at_distance(1, 1, 2), at_distance(1.5, 2, 2), double(0.7))
     ]
     assert gradcheck(OPERATIONS[name], inputs, fast_mode=True)
     assert gradgradcheck(OPERATIONS[name], inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("count", [3, 300])
+@pytest.mark.parametrize("name", OPERATIONS | METRICS)
+def test_torch_func_gives_the_gradient_at_every_size(name, count):
+    """Half of the pairs are nearly equal, so that the larger size recomputes them in chunks."""
+    ends = at_distance(1, 2, 64)[torch.arange(count) % 2]
+    inputs = ends, ends + 1e-7 * torch.randn_like(ends), double(0.7)
+
+    def total(*arguments):
+        return (OPERATIONS | METRICS)[name](*arguments).sin().sum()
+
+    found = torch.func.grad(total, argnums=(0, 1, 2))(*inputs)
+    inputs = [t.requires_grad_() for t in inputs]
+    assert_close(found, torch.autograd.grad(total(*inputs), inputs))
+
+
+def test_an_error_inside_the_training_loop_is_raised_at_its_call():
+    def step():
+        with pytest.raises(ValueError, match="outside"):
+            logmap0(torch.ones(2))
+        return 0.0
+
+    assert fit(step, lambda: 1.0, model=Curvature(), epochs=1).scores == [1.0]
+
+
+def test_a_tangent_vector_whose_length_overflows_is_refused():
+    with pytest.raises(ValueError, match="length inf"):
+        expmap0(double([1e200, 0]))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -240,7 +267,7 @@ def test_leaving_the_range_warns_and_stays_inside_the_ball(dtype, c):
         lambda: mobius_scalar_mul(1e6, x, c=c),
         lambda: expmap(x, 1e6 * x, c=c),
         lambda: geodesic(2, 0 * x, x, c=c),
-        lambda: project(2 * x, c=c),
+        lambda: project_to_ball(2 * x, c=c),
     ):
         with pytest.warns(SaturationWarning, match="pulled back"):
             result = leave()

@@ -3,11 +3,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.autograd.functional import hessian
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from gdlbook.hyperbolic import distance, distances, expmap0, mobius_add, pairwise_distance
+from gdlbook.hyperbolic import _all_pairs, distance, expmap0, mobius_add, pairwise_distance
 
 
 def exact(x, y, c):
@@ -57,7 +58,7 @@ def test_equal_points_give_zero_and_a_zero_gradient(dtype, device):
 
 @pytest.mark.parametrize("chunk", [2**20, 40])
 def test_gradients_match_the_direct_formula_for_near_and_far_pairs(chunk, monkeypatch):
-    monkeypatch.setattr(distances, "_CHUNK", chunk)
+    monkeypatch.setattr(_all_pairs, "_CHUNK", chunk)
     x, y, c = (t.requires_grad_() for t in (*clusters(4, 0.5), torch.tensor(0.5).double()))
     weights = torch.rand(len(x), len(y), dtype=torch.float64)
     ours = torch.autograd.grad(pairwise_distance(x, y, c), (x, y, c), weights)
@@ -92,12 +93,35 @@ class LargestTensor(TorchDispatchMode):
 
 @pytest.mark.parametrize("distinct", [100, 2])
 def test_makes_no_n_by_m_by_d_tensor_even_if_half_the_pairs_coincide(distinct, monkeypatch):
-    monkeypatch.setattr(distances, "_CHUNK", 10_000)
+    monkeypatch.setattr(_all_pairs, "_CHUNK", 10_000)
     x = expmap0(0.1 * torch.randn(distinct, 32, dtype=torch.float64))
     x = x.repeat(100 // distinct, 1).requires_grad_()
     with LargestTensor() as largest:
         pairwise_distance(x, x).sum().backward()
     assert largest.size == 100 * 100
+
+
+def test_nearly_equal_pairs_keep_no_differences_for_the_backward_pass():
+    x = expmap0(0.1 * torch.randn(2, 32, dtype=torch.float64)).repeat(50, 1)
+    x, saved = (x + 1e-8 * torch.randn_like(x)).requires_grad_(), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.numel()), lambda t: t):
+        pairwise_distance(x, x)
+    assert sum(saved) < 100 * 100 * 32 / 2
+
+
+def test_nearly_equal_pairs_have_the_right_jacobian_and_hessian():
+    x = expmap0(0.5 * torch.randn(3, 2, dtype=torch.float64))
+    y = x + 1e-5 * torch.randn_like(x)
+    routes = pairwise_distance, lambda x, y: distance(x[:, None], y)
+    assert_close(*(torch.func.jacrev(route, (0, 1))(x, y) for route in routes))
+    hessians = [hessian(lambda x, y, f=f: f(x, y).sum(), (x, y)) for f in routes]
+    assert_close(*hessians, rtol=1e-6, atol=1e-4)
+
+
+def test_points_of_two_dtypes_are_measured_in_the_wider():
+    x = torch.tensor([[0.5, 0.0], [0.0, 0.25]])
+    for pair in (x, x.double()), (x.double(), x):
+        assert_close(pairwise_distance(*pair), pairwise_distance(x.double(), x.double()))
 
 
 def test_names_wrong_shapes_and_dtypes():

@@ -18,6 +18,7 @@ from gdlbook.hyperbolic import (
     embed_hierarchy,
     embedding,
     expmap0,
+    product,
     reconstruction,
 )
 from gdlbook.training import seeded
@@ -74,30 +75,38 @@ def test_the_loss_is_a_cross_entropy_over_the_unrelated_rivals(device):
     assert_close(model.loss(pairs, rivals, sharpness=2).cpu(), torch.stack(losses).mean())
 
 
-def test_the_ball_holds_a_tree_that_flat_space_cannot(device):
+@pytest.mark.parametrize("seed", [0, 5])
+def test_the_ball_holds_a_tree_that_flat_space_cannot(seed, device):
     pairs, scores = TREE.to(device), {}
     for space in "poincare", "euclidean":
-        with no_stray_tensors():
-            model = embed_hierarchy(pairs, dim=3, space=space, epochs=150)
-            scores[space] = reconstruction(model.points, pairs, space=space)[0]
+        with seeded(seed), no_stray_tensors():
+            points = embed_hierarchy(pairs, dim=3, space=space).prediction
+            scores[space] = reconstruction(points, pairs, space=space)[0]
     assert scores["poincare"] > 0.93
     assert scores["poincare"] > scores["euclidean"] + 0.05
+
+
+def test_the_flat_loss_is_the_balls_near_the_origin():
+    curved, flat = (HierarchyEmbedding(40, 3, space=space) for space in ("poincare", "euclidean"))
+    flat.load_state_dict(curved.state_dict())
+    losses = [model.loss(TREE, torch.arange(10), sharpness=1000) for model in (curved, flat)]
+    assert_close(*losses, rtol=1e-5, atol=0)
 
 
 def test_training_stays_finite_and_in_range_over_ten_seeds():
     for seed in range(10):
         with seeded(seed):
-            model = embed_hierarchy(TREE, dim=2, epochs=60)
-        assert all(map(math.isfinite, model.history.losses))
-        assert distance0(model.points).max() < 20
+            fit = embed_hierarchy(TREE, dim=2, epochs=60)
+        assert all(map(math.isfinite, fit.history.losses))
+        assert distance0(fit.prediction).max() < 20
 
 
 def test_a_seed_fixes_the_result_and_repeats_and_loops_change_nothing():
     untidy = torch.cat([TREE, TREE[:, :5], torch.tensor([[3], [3]])], 1).flip(1)
     with seeded(1):
-        first = embed_hierarchy(TREE, epochs=3).points
+        first = embed_hierarchy(TREE, epochs=3).prediction
     with seeded(1):
-        assert torch.equal(embed_hierarchy(untidy, epochs=3).points, first)
+        assert torch.equal(embed_hierarchy(untidy, epochs=3).prediction, first)
 
 
 @pytest.mark.parametrize(
@@ -135,15 +144,33 @@ def test_factors_of_radius_two(kind, start, apart, curvature):
 def test_a_cycle_finds_its_circle_and_a_tree_prefers_the_ball(device):
     cycle, tree = hops(nx.cycle_graph(12)).to(device), hops(nx.balanced_tree(3, 2)).to(device)
     with no_stray_tensors():
-        circle = embed_distances(cycle, "S1", epochs=100)
+        circle = embed_distances(cycle, "S1", epochs=100).model
         assert distortion(circle(), cycle) < 0.01
     assert circle.factors[0].curvature == pytest.approx((2 * math.pi / 12) ** 2, rel=0.02)
-    curved, flat = (distortion(embed_distances(tree, s, epochs=100)(), tree) for s in ("H3", "E3"))
+    curved, flat = (
+        distortion(embed_distances(tree, s, epochs=100).prediction, tree) for s in ("H3", "E3")
+    )
     assert curved < 0.6 * flat
 
 
+def test_an_interrupt_skips_the_second_start(monkeypatch):
+    evaluations = []
+
+    def interrupt_the_second(*arguments):
+        evaluations.append(distortion(*arguments))
+        if len(evaluations) == 2:
+            raise KeyboardInterrupt
+        return evaluations[-1]
+
+    monkeypatch.setattr(product, "distortion", interrupt_the_second)
+    with pytest.warns(UserWarning, match="interrupted"):
+        fit = embed_distances(hops(nx.cycle_graph(5)), "H2 x S1", epochs=50)
+    assert fit.history.interrupted
+    assert len(evaluations) == 2
+
+
 def test_squared_distances_add_over_factors():
-    model = embed_distances(hops(nx.path_graph(3)), "H2 x S1 × E4", epochs=2)
+    model = embed_distances(hops(nx.path_graph(3)), "H2 x S1 × E4", epochs=2).model
     assert [(f.kind, f.points.shape[1]) for f in model.factors] == [("H", 2), ("S", 2), ("E", 4)]
     assert_close(model().square(), sum(f().square() for f in model.factors))
 

@@ -99,8 +99,8 @@ def test_relabelling_permutes_the_output_and_gradients_are_finite(graph, aggrega
 @given(st.floats(0.01, 100), st.integers(1, 5))
 def test_listed_distances_are_the_balls(c, dim):
     with seeded(dim):
-        x, pairs = Space(c).exp(2 * torch.randn(6, dim) / c**0.5), torch.randint(6, (2, 20))
-    torch.testing.assert_close(Space(c).between(x, pairs), distance(*x[pairs], c=c))
+        x, pairs = Space(c).points(2 * torch.randn(6, dim) / c**0.5), torch.randint(6, (2, 20))
+    torch.testing.assert_close(Space(c).between(x, x, pairs), distance(*x[pairs], c=c))
 
 
 def test_curvature_reaches_a_layer_only_through_its_bias():
@@ -151,7 +151,9 @@ def test_default_training_gives_no_nan_and_no_saturation(seed):
     data = datasets.load("epidemic", num_nodes=150, seed=seed)
     with seeded(seed):
         model = HGCN(16)
-        _, history = fit_link_predictor(model, data.x, split_edges(data, seed=seed), epochs=100)
+        history = fit_link_predictor(
+            model, data.x, split_edges(data, seed=seed), epochs=100
+        ).history
     assert history.losses[-1] < history.losses[0] / 2
     assert all(p.isfinite().all() for p in model.parameters())
     assert model.space.c != 1
@@ -161,8 +163,8 @@ def test_links_are_learned_and_a_fixed_curvature_stays(device):
     data = datasets.load("epidemic", num_nodes=400).to(device)
     model, split = HGCN(16, c=0.5, learn_c=False).to(device), split_edges(data)
     optimizer = model.optimizer(lr=0.02, weight_decay=1e-3)
-    score, _ = fit_link_predictor(model, data.x, split, optimizer=optimizer, folds=5, epochs=100)
-    assert link_metrics(score, split, "test")["AUC"] > 80
+    fit = fit_link_predictor(model, data.x, split, optimizer=optimizer, folds=5, epochs=100)
+    assert link_metrics(fit.score, split, "test")["AUC"] > 80
     assert model.space.c == model.first.space.c == 0.5
 
 
@@ -170,9 +172,18 @@ def test_classification_learns_and_ignores_test_labels():
     data, logits = datasets.load("epidemic", num_nodes=300), []
     for version in data, scramble_test_labels(data):
         with seeded(0):
-            logits.append(fit_classifier(HGCN(16, 2, dropout=0.1), version, epochs=40)[0])
+            logits.append(fit_classifier(HGCN(16, 2, dropout=0.1), version, epochs=40).prediction)
     assert accuracy(logits[0], data, "test_mask") > 75
     assert torch.equal(*logits)
+
+
+def test_a_reset_restores_the_curvatures_and_the_names_of_saved_weights_stay():
+    model = stirred(HGCN(3, 2, c=0.5, attention=True))
+    model.reset_parameters()
+    assert [part.space.c for part in (model, model.first, model.second)] == [0.5] * 3
+    assert model.first.beta == 0
+    names = {"weight", "bias", "beta", "space.curvature.log_change", "space.curvature.initial"}
+    assert model.first.state_dict().keys() == names
 
 
 def test_bad_input_is_named():

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from gdlbook import SparseMatrix
 from gdlbook.hyperbolic import Recommender, distance, fit_recommender
-from gdlbook.ranking import leave_one_out, popularity, ranking_metrics
+from gdlbook.ranking import RankingSplit, leave_one_out, popularity, ranking_metrics
 from gdlbook.training import seeded
 from tests.helpers import no_stray_tensors
 
@@ -38,6 +38,8 @@ def test_scores_match_geoopt_and_an_empty_basket_is_the_origin():
     for baskets in BASKETS, BASKETS.to_sparse(), SparseMatrix.from_tensor(BASKETS):
         torch.testing.assert_close(model(baskets), expected)
     torch.testing.assert_close(model.scorer(BASKETS)(torch.tensor([2, 0])), expected[[2, 0]])
+    pairs = torch.tensor([[0, 2, 1], [3, 0, 1]])
+    torch.testing.assert_close(model(BASKETS, pairs), expected[pairs[0], pairs[1]])
 
 
 @pytest.mark.parametrize("num_users", [None, 3])
@@ -80,17 +82,28 @@ def test_training_finds_the_clubs_without_nan_or_saturation(seed, device):
     split = clubs(device)
     with seeded(seed):
         model = Recommender(60, num_users=60 if seed % 2 else None).to(device)
-        score, _ = fit_recommender(model, split, epochs=200 if seed < 2 else 100)
-    assert ranking_metrics(score, split, "test")["HR@10"] > 85
+        fit = fit_recommender(model, split, epochs=200 if seed < 2 else 100)
+    assert ranking_metrics(fit.model.scorer(split.train), split, "test")["HR@10"] > 85
     assert ranking_metrics(popularity(split.train), split, "test")["HR@10"] < 30
+
+
+def test_the_validation_loss_breaks_a_tie_in_rank():
+    """The only unseen item always ranks first, while training pushes it away from its user."""
+    val = torch.tensor([[0], [2]])
+    split = RankingSplit(SparseMatrix.from_tensor(torch.tensor([[1.0, 1, 0]])), val, val)
+    history = fit_recommender(
+        Recommender(3, num_users=1), split, hide=0.9, epochs=30, evaluate_every=10
+    ).history
+    assert history.scores == [100, 100, 100]
+    assert history.best_epoch == 10
 
 
 def test_test_items_are_never_read():
     split, scores = clubs(), []
     for version in split, dataclasses.replace(split, test=split.test.flip(0)):
         with seeded(0):
-            score, _ = fit_recommender(Recommender(60), version, epochs=10, evaluate_every=2)
-        scores.append(score(torch.arange(60)))
+            fit = fit_recommender(Recommender(60), version, epochs=10, evaluate_every=2)
+        scores.append(fit.model(split.train))
     assert torch.equal(*scores)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from gdlbook.datasets import noisy_prefixes
-from gdlbook.hyperbolic import PairClassifier, fit_pairs, pair_accuracy
+from gdlbook.hyperbolic import PairClassifier, fit_sentence_pairs, sentence_pair_accuracy
 from tests.helpers import no_stray_tensors
 
 pytestmark = pytest.mark.filterwarnings("error::gdlbook.hyperbolic.SaturationWarning")
@@ -52,7 +52,7 @@ def test_default_training_is_finite_and_in_range(seed):
     """Without noise many pairs are equal, where a distance's gradient is easily NaN."""
     torch.manual_seed(seed)
     pairs, model = noisy_prefixes(32, noise=0, max_length=4, seed=seed), PairClassifier(100)
-    history = fit_pairs(model, pairs, pairs, steps=8)
+    history = fit_sentence_pairs(model, pairs, noisy_prefixes(8, max_length=4), steps=8).history
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     assert history.losses[-1] < history.losses[0]
 
@@ -65,9 +65,9 @@ def test_learns_short_prefixes(c, device):
     )
     model = PairClassifier(10, c=c).to(device)
     with no_stray_tensors():
-        history = fit_pairs(model, train, val, steps=40)
-        assert pair_accuracy(model, val) == history.best_score
-        assert pair_accuracy(model, test) > 85
+        history = fit_sentence_pairs(model, train, val, steps=40).history
+        assert sentence_pair_accuracy(model, val) == history.best_score
+        assert sentence_pair_accuracy(model, test) > 85
 
 
 def test_bad_input():
@@ -80,9 +80,9 @@ def test_bad_input():
     with pytest.raises(ValueError, match="one batch size"):
         model(first, second[:2])
     with pytest.raises(ValueError, match="one label each"):
-        pair_accuracy(model, (first, second, y[:2]))
+        sentence_pair_accuracy(model, (first, second, y[:2]))
     with pytest.raises(ValueError, match="steps"):
-        fit_pairs(model, (first, second, y), (first, second, y), steps=0)
+        fit_sentence_pairs(model, (first, second, y), (first, second, y), steps=0)
     with pytest.raises(ValueError, match="cell"):
         PairClassifier(5, cell="lstm")
     with pytest.raises(ValueError, match="noise"):

@@ -56,7 +56,7 @@ def test_far_from_the_origin(c, dim, far):
 
 
 @pytest.mark.parametrize("length", [0.5, 6.0])
-def test_gradients_on_both_routes(length):
+def test_gradients_near_the_origin_and_far_from_it(length):
     def apart(v, w, a, c):
         return hyperplane_distance(expmap0(v, c=c), expmap0(w, c=c), a, c=c)
 
@@ -128,7 +128,7 @@ def test_hyperplanes_separate_what_no_line_can(device):
     x = torch.tensor([[0.55, 0], [0.9, 0], [0.7, 0.7], [0.7, -0.7], [0, 0]], device=device)
     inside = torch.tensor([[True], [True], [False], [False], [False]], device=device)
     with no_stray_tensors():
-        layer = fit_hyperplanes(x, inside, epochs=100)
+        layer = fit_hyperplanes(x, inside, epochs=100).model
     assert torch.equal(layer(x) > 0, inside)
     with pytest.raises(ValueError, match="group 0"):
         fit_hyperplanes(x, inside | True)
@@ -139,4 +139,4 @@ def test_hyperplanes_separate_what_no_line_can(device):
 def test_a_group_around_the_origin_still_learns():
     x = torch.tensor([[0, 0.5], [0, -0.5], [-0.6, 0], [-0.7, 0.1]])
     inside = torch.tensor([[True], [True], [False], [False]])
-    assert torch.equal(fit_hyperplanes(x, inside, epochs=100)(x) > 0, inside)
+    assert torch.equal(fit_hyperplanes(x, inside, epochs=100).prediction > 0, inside)

@@ -14,8 +14,8 @@ from gdlbook.hyperbolic.ball import (
     transport,
     transport0,
 )
-from gdlbook.hyperbolic.boundary import SaturationWarning, max_distance, project
-from gdlbook.hyperbolic.distances import distance, distance0, pairwise_distance
+from gdlbook.hyperbolic.boundary import SaturationWarning, max_distance, project_to_ball
+from gdlbook.hyperbolic.distances import distance, distance0, hyperplane_distance, pairwise_distance
 from gdlbook.hyperbolic.embedding import (
     HierarchyEmbedding,
     Reconstruction,
@@ -29,8 +29,12 @@ from gdlbook.hyperbolic.midpoint import einstein_midpoint
 from gdlbook.hyperbolic.product import Factor, ProductEmbedding, distortion, embed_distances
 from gdlbook.hyperbolic.recommender import Recommender, fit_recommender
 from gdlbook.hyperbolic.recurrent import HyperbolicGRU, HyperbolicRNN
-from gdlbook.hyperbolic.sentence_pairs import PairClassifier, fit_pairs, pair_accuracy
-from gdlbook.hyperbolic.softmax import HyperbolicSoftmax, hyperplane_distance
+from gdlbook.hyperbolic.sentence_pairs import (
+    PairClassifier,
+    fit_sentence_pairs,
+    sentence_pair_accuracy,
+)
+from gdlbook.hyperbolic.softmax import HyperbolicSoftmax
 from gdlbook.hyperbolic.subtrees import fit_hyperplanes, in_subtrees
 
 __all__ = [
@@ -60,8 +64,8 @@ __all__ = [
     "expmap",
     "expmap0",
     "fit_hyperplanes",
-    "fit_pairs",
     "fit_recommender",
+    "fit_sentence_pairs",
     "geodesic",
     "hyperbolic_attention",
     "hyperplane_distance",
@@ -72,10 +76,10 @@ __all__ = [
     "mobius_add",
     "mobius_matvec",
     "mobius_scalar_mul",
-    "pair_accuracy",
     "pairwise_distance",
-    "project",
+    "project_to_ball",
     "reconstruction",
+    "sentence_pair_accuracy",
     "transport",
     "transport0",
 ]

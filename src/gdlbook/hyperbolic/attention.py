@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook._checks import check_size
-from gdlbook.checks import deferred_checks
 from gdlbook.hyperbolic.ball import expmap0, logmap0
 from gdlbook.hyperbolic.boundary import curvature_value
 from gdlbook.hyperbolic.distances import pairwise_distance
@@ -17,7 +16,6 @@ from gdlbook.hyperbolic.midpoint import einstein_midpoint
 Squash = Literal["softmax", "sigmoid"]
 
 
-@deferred_checks()
 def hyperbolic_attention(
     queries: Tensor,
     keys: Tensor,
@@ -73,8 +71,12 @@ class HyperbolicAttention(nn.Module):
 
     ``x`` has shape ``(..., n, in_channels)``, and ``mask`` ``(..., n, n)``.
 
-    >>> HyperbolicAttention(3, 8, heads=2)(torch.ones(4, 5, 3)).shape
-    torch.Size([4, 5, 8])
+    Here queries, keys and values are all the input, so each token leans towards itself.
+
+    >>> layer = HyperbolicAttention(1, 1)
+    >>> _ = nn.init.ones_(layer.project.weight), nn.init.zeros_(layer.project.bias)
+    >>> layer(torch.tensor([[0.], [1.]])).detach()
+    tensor([[0.2831], [0.7169]])
     """
 
     def __init__(
@@ -94,7 +96,6 @@ class HyperbolicAttention(nn.Module):
         self.offset = nn.Parameter(torch.zeros(heads, 1, 1)) if squash == "sigmoid" else 0.0
         self.heads, self.squash, self.c = heads, squash, curvature_value(c)
 
-    @deferred_checks()
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         if x.dim() < 2 or x.shape[-1] != self.project.in_features:
             width = self.project.in_features

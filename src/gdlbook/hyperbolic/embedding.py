@@ -1,34 +1,25 @@
 """Embed a hierarchy in the ball or in flat space, and score how much of it survives."""
 
 import math
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-import geoopt
 import torch
+from geoopt.optim import RiemannianAdam
 from torch import Tensor, nn
 from torch.nn.functional import softplus
-from torch.optim.lr_scheduler import LambdaLR
 
-from gdlbook._checks import check_size
-from gdlbook.checks import deferred_checks
+from gdlbook._checks import check_counts, check_size
 from gdlbook.graph import Graph
-from gdlbook.hyperbolic.distances import distance0, listed_distance, listed_norm, pairwise_distance
-from gdlbook.hyperbolic.manifold import PoincareBall
-from gdlbook.training import History, descend, fit
+from gdlbook.hyperbolic.distances import distance0
+from gdlbook.hyperbolic.space import Space
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 Geometry = Literal["poincare", "euclidean"]
-Metric = Callable[[Tensor, Tensor], Tensor]
 
-# For each space: the distance between listed pairs of points, and between all pairs.
-_METRICS: dict[str, tuple[Metric, Metric]] = {
-    "poincare": (listed_distance, pairwise_distance),
-    "euclidean": (listed_norm, torch.cdist),
-}
-# Scoring holds this many distances at a time, and watches this many nodes during training.
-_BLOCK, _WATCHED = 2**19, 2000
+# Scoring holds this many distances at a time. During training it samples this many nodes.
+_BLOCK, _SCORED_NODES = 2**19, 2000
 # The loss always gains by spreading out. A penalty from here on keeps points within range.
-_WALL = 18.0
+_PENALTY_RADIUS = 18.0
 
 
 class Reconstruction(NamedTuple):
@@ -39,12 +30,13 @@ class Reconstruction(NamedTuple):
 
 
 class HierarchyEmbedding(nn.Module):
-    """A float64 point for each node, in ``points``, starting within 0.001 of the origin.
+    r"""A float64 point for each node, in ``points``, starting within 0.001 of the origin.
 
-    :func:`embed_hierarchy` builds and trains one, and leaves its record in ``history``.
+    Call it for those points. :func:`embed_hierarchy` builds and trains one. Euclidean distance is
+    :math:`2\|x - y\|`, the limit of the ball's as the curvature vanishes.
 
-    >>> HierarchyEmbedding(7, dim=2).points.shape
-    torch.Size([7, 2])
+    >>> bool(HierarchyEmbedding(7, dim=2)().norm(dim=1).max() < 0.001)
+    True
     """
 
     def __init__(
@@ -56,17 +48,14 @@ class HierarchyEmbedding(nn.Module):
         device: torch.device | None = None,
     ) -> None:
         super().__init__()
-        if dim < 1:
-            raise ValueError(f"dim must be at least 1, got {dim}")
-        self.space, self.history = space, History()
-        self.listed, self.pairwise = _metrics(space)
+        check_counts(1, dim=dim)
+        self.space = _space(space)
         start = torch.empty(num_nodes, dim, dtype=torch.float64, device=device)
-        start.uniform_(-0.001 / dim**0.5, 0.001 / dim**0.5)
-        self.points = (
-            PoincareBall().parameter(start) if space == "poincare" else nn.Parameter(start)
-        )
+        self.points = self.space.parameter(start.uniform_(-0.001 / dim**0.5, 0.001 / dim**0.5))
 
-    @deferred_checks()
+    def forward(self) -> Tensor:
+        return self.points.clone()
+
     def loss(self, pairs: Tensor, rivals: Tensor, *, sharpness: float) -> Tensor:
         """The cross-entropy of picking each ancestor from among it and the nodes ``rivals``."""
         (node, ancestor), x, k = pairs, self.points, len(rivals)
@@ -75,8 +64,8 @@ class HierarchyEmbedding(nn.Module):
         column = node.new_full((len(x),), k).index_copy(0, rivals, slots)
         excluded = x.new_zeros(len(x), k + 1)
         excluded[node, column[ancestor]] = excluded[rivals, slots] = 1e4
-        logits = -excluded[:, :k].add(self.pairwise(x, x[rivals]), alpha=sharpness)
-        apart = self.listed(x, pairs)
+        logits = -excluded[:, :k].add(self.space.pairwise(x, x[rivals]), alpha=sharpness)
+        apart = self.space.between(x, x, pairs)
         return softplus(logits.logsumexp(1)[node] + sharpness * apart).mean()
 
 
@@ -90,7 +79,7 @@ def embed_hierarchy(
     sharpness: float | None = None,
     negatives: int | None = None,
     num_nodes: int | None = None,
-) -> HierarchyEmbedding:
+) -> Fit:
     r"""Place each node nearer to its ancestors than to other nodes (Nickel and Kiela, 2017).
 
     For a node :math:`u` with ancestor :math:`v`, the loss is the cross-entropy of the logits
@@ -99,6 +88,8 @@ def embed_hierarchy(
     rivals, so their distances are one matrix product. Points more than 18 from the origin pay a
     penalty, which keeps them within :func:`max_distance`. Of four evenly spaced checks, the best
     :func:`reconstruction` is kept. Use :func:`gdlbook.training.seeded` to fix the result.
+
+    The prediction is the ``(nodes, dim)`` points, and the model a :class:`HierarchyEmbedding`.
 
     Parameters
     ----------
@@ -112,50 +103,52 @@ def embed_hierarchy(
         :math:`s`. By default 2, or 0.7 in two dimensions, where a stronger pull would stop
         tangled branches from passing each other.
     negatives
-        Rivals per step: by default a sixteenth of the nodes, kept between 64 and 512. Time and
-        memory grow as nodes times rivals, which is limited to 50 million.
+        Rivals per step: by default a sixteenth of the nodes, kept between 64 and 512. Of 64 nodes
+        or fewer, an eighth are drawn, but at least 4: without the noise of sampling, branches stay
+        tangled. Time and memory grow as nodes times rivals, which is limited to 50 million.
 
     Examples
     --------
     >>> pairs = torch.tensor([[1, 2, 3, 3, 4, 4], [0, 0, 1, 0, 2, 0]])
-    >>> model = embed_hierarchy(pairs, dim=3, epochs=60)
-    >>> reconstruction(model.points, pairs).mean_average_precision > 0.8
+    >>> fit = embed_hierarchy(pairs, dim=3, epochs=60)
+    >>> reconstruction(fit.model(), pairs).mean_average_precision > 0.8
     True
     """
     graph = _checked(pairs, num_nodes)
     pairs, n = graph.edge_index, graph.num_nodes
     sharpness = (2.0 if dim > 2 else 0.7) if sharpness is None else sharpness
-    negatives = min(max(n // 16, 64), 512) if negatives is None else negatives
+    if negatives is None:
+        negatives = min(max(n // 16, 64), 512) if n > 64 else max(n // 8, 4)
     for name, value in {"epochs": epochs, "sharpness": sharpness, "negatives": negatives}.items():
         if not value > 0:
             raise ValueError(f"{name} must be positive, got {value}")
     size = n * min(n, negatives)
     check_size("a step", size, 50_000_000, unit="distances", instead="use fewer negatives")
     model = HierarchyEmbedding(n, dim, space=space, device=pairs.device)
-    optimizer = geoopt.optim.RiemannianAdam(model.parameters(), lr=lr)
-    schedule = LambdaLR(optimizer, lambda t: 1 - abs(2 * (t + 1) / (epochs + 1) - 1))
-    watched = pairs[0].unique()
-    watched = watched[torch.randperm(len(watched), device=pairs.device)[:_WATCHED]]
+    optimizer = make_optimizer(
+        model.parameters(),
+        lr=lr / 2 if model.space.flat else lr,  # a flat step is twice as long as in coordinates
+        schedule=lambda t: 1 - abs(2 * (t + 1) / (epochs + 1) - 1),
+        method=RiemannianAdam,
+    )
+    scored = pairs[0].unique()
+    scored = scored[torch.randperm(len(scored), device=pairs.device)[:_SCORED_NODES]]
 
     def step() -> Tensor:
         rivals = torch.randperm(n, device=pairs.device)[:negatives]
         loss = model.loss(pairs, rivals, sharpness=sharpness)
-        if space == "poincare":
-            loss = loss + (distance0(model.points) - _WALL).relu().square().mean()
-        loss = descend(optimizer, loss)
-        schedule.step()
-        return loss
+        if not model.space.flat:
+            loss = loss + (distance0(model.points) - _PENALTY_RADIUS).relu().square().mean()
+        return descend(optimizer, loss)
 
     def evaluate() -> float:
-        return reconstruction(model.points, pairs, space=space, nodes=watched)[0]
+        return reconstruction(model.points, pairs, space=space, nodes=scored)[0]
 
-    every = math.ceil(epochs / 4)
-    model.history = fit(step, evaluate, model=model, epochs=epochs, evaluate_every=every)
-    return model
+    history = fit(step, evaluate, model=model, epochs=epochs, evaluate_every=math.ceil(epochs / 4))
+    return Fit(model().detach(), history, model)
 
 
 @torch.no_grad()
-@deferred_checks()
 def reconstruction(
     points: Tensor, pairs: Tensor, *, space: Geometry = "poincare", nodes: Tensor | None = None
 ) -> Reconstruction:
@@ -181,7 +174,7 @@ def reconstruction(
     >>> reconstruction(line, torch.tensor([[0], [2]]), space="euclidean")
     Reconstruction(mean_average_precision=0.5, mean_rank=2.0)
     """
-    pairwise, n = _metrics(space)[1], len(points)
+    pairwise, n = _space(space).pairwise, len(points)
     if points.dim() != 2 or not points.isfinite().all():
         raise ValueError(f"points must be finite with shape (n, d), got {tuple(points.shape)}")
     node, ancestor = _checked(pairs, n).edge_index
@@ -198,7 +191,7 @@ def reconstruction(
         true = true.topk(int(count.max()), largest=False).values
         apart[related] = torch.inf
         apart.scatter_(1, rows[:, None], torch.inf)
-        # An impostor spoils the first ancestor that is no nearer than it, and all later ones.
+        # Count the non-ancestors that rank ahead of each ancestor, by binning and a running sum.
         first = torch.searchsorted(true, apart)
         wrong = true.new_zeros(len(rows), true.shape[1] + 1)
         wrong = wrong.scatter_add_(1, first, true.new_ones(1).expand_as(first)).cumsum(1)[:, :-1]
@@ -209,10 +202,10 @@ def reconstruction(
     return Reconstruction(torch.cat(precisions).mean().item(), torch.cat(ranks).mean().item())
 
 
-def _metrics(space: str) -> tuple[Metric, Metric]:
-    if space not in _METRICS:
-        raise ValueError(f"space must be 'poincare' or 'euclidean', got {space!r}")
-    return _METRICS[space]
+def _space(name: str) -> Space:
+    if name not in ("poincare", "euclidean"):
+        raise ValueError(f"space must be 'poincare' or 'euclidean', got {name!r}")
+    return Space(1.0 if name == "poincare" else None)
 
 
 def _checked(pairs: Tensor, num_nodes: int | None) -> Graph:

@@ -1,21 +1,22 @@
 """Hyperbolic graph convolution (Chami, Ying, Ré and Leskovec, 2019)."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn.inits import reset
 from torch_geometric.utils import softmax
 
-from gdlbook.checks import deferred_checks
-from gdlbook.graph import Graph, as_graph
+from gdlbook.graph import GraphLike
 from gdlbook.hyperbolic.space import Space
-from gdlbook.nn import checked_input, glorot
+from gdlbook.nn import GraphLayer, glorot_
 from gdlbook.sparse import Features, dropout
+from gdlbook.training import make_optimizer
 
 Aggregation = Literal["origin", "midpoint", "local"]
 
 
-class HGCNConv(nn.Module):
+class HGCNConv(GraphLayer):
     r"""The HGCN layer: :math:`h_i = \exp_0(x_i W) \oplus \exp_0(b)`, averaged over neighbours.
 
     It takes and returns **tangent vectors at the origin**. Between the paper's layers each
@@ -58,38 +59,48 @@ class HGCNConv(nn.Module):
         aggregation: Aggregation = "origin",
         attention: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(in_channels)
         if aggregation not in ("origin", "midpoint", "local"):
             raise ValueError(
                 f"aggregation must be 'origin', 'midpoint' or 'local', got {aggregation!r}"
             )
-        self.weight = glorot(in_channels, out_channels, fan_in=in_channels, fan_out=out_channels)
-        self.bias = nn.Parameter(torch.zeros(out_channels))
-        self.beta = nn.Parameter(torch.zeros(())) if attention else None
-        self.space = Space(c, learnable=learn_c)
-        self.rate, self.aggregation = dropout, aggregation
+        self.weight = nn.Parameter(torch.empty(in_channels, out_channels))
+        self.bias = nn.Parameter(torch.empty(out_channels))
+        self.beta = nn.Parameter(torch.empty(())) if attention else None
+        self.space = Space.with_parameter(c, learnable=learn_c)
+        self.out_channels, self.dropout, self.aggregation = out_channels, dropout, aggregation
+        self.reset_parameters()
 
-    @deferred_checks()
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        x, space = checked_input(x, len(self.weight)), self.space
+    def reset_parameters(self) -> None:
+        glorot_(self.weight, fan_in=self.in_channels, fan_out=self.out_channels)
+        nn.init.zeros_(self.bias)
+        if self.beta is not None:
+            nn.init.zeros_(self.beta)
+        self.space.reset_parameters()
+
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        (x, graph), space = self.checked(x, edge_index, edge_weight), self.space
         if len(x.shape) != 2:
             raise ValueError("x must have shape (nodes, in_channels), with no batch axis")
-        weights = as_graph(graph, x.shape[0]).normalized("row", self_loops=True)
-        v = space.shift(x @ dropout(self.weight, self.rate, self.training), self.bias)
+        weights = graph.normalized("row", self_loops=True)
+        v = space.shift(x @ dropout(self.weight, self.dropout, self.training), self.bias)
         if self.beta is not None:
-            i, j, share = weights.entries()
-            logits = share.log() - self.beta * space.between(space.exp(v), torch.stack([i, j]))
+            h, (i, j, share) = space.points(v), weights.entries()
+            logits = share.log() - self.beta * space.between(h, h, torch.stack([i, j]))
             weights = weights.with_values(softmax(logits, i, num_nodes=len(v)))
+        weights = self.masked(weights, edge_index)
         if self.aggregation == "origin":
             return weights @ v
         average = space.midpoint if self.aggregation == "midpoint" else space.local_mean
-        return space.log(average(space.exp(v), weights)).to(v.dtype)
+        return space.log(average(space.points(v), weights)).to(v.dtype)
 
 
 class HGCN(nn.Module):
     r"""Layer, ReLU, layer, for link prediction or :func:`gdlbook.nodes.fit_classifier`.
 
-    ``model(x, graph)`` returns embeddings: ``dim`` numbers per node, a tangent vector at the
+    ``model(x, edge_index)`` returns embeddings: ``dim`` numbers per node, a tangent vector at the
     origin. :meth:`points` puts them in the ball, and :meth:`decode` scores pairs for
     :func:`gdlbook.links.fit_link_predictor`. Given ``classes``, a linear map turns them into
     logits instead. Each layer learns its own curvature, and so does the decoder. The other options
@@ -99,11 +110,11 @@ class HGCN(nn.Module):
     length, but the decoder, attention and the other averages need points within the range of the
     ball, and give a :class:`SaturationWarning` beyond it.
 
+    Two nodes that see only each other land on one point, and get the highest logit, ``radius``.
+
     >>> model, edge = HGCN(4, dim=2), torch.tensor([[0, 1], [1, 0]])
     >>> model.decode(model(torch.ones(2, 4), edge), edge).tolist()
     [2.0, 2.0]
-    >>> HGCN(4, classes=3)(torch.ones(2, 4), edge).shape
-    torch.Size([2, 3])
     """
 
     def __init__(
@@ -136,27 +147,33 @@ class HGCN(nn.Module):
             for sizes in ((in_channels, hidden), (hidden, dim))
         )
         self.head = nn.Identity() if classes is None else nn.Linear(dim, classes)
-        self.space = Space(c, learnable=learn_c)
+        self.space = Space.with_parameter(c, learnable=learn_c)
         self.radius, self.temperature = radius, temperature
 
-    @deferred_checks()
-    def forward(self, x: Features, graph: Graph | Tensor) -> Tensor:
-        return self.head(self.second(self.first(x, graph).relu(), graph))
+    def reset_parameters(self) -> None:
+        for part in self.children():
+            reset(part)
+
+    def forward(
+        self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        h = self.first(x, edge_index, edge_weight).relu()
+        return self.head(self.second(h, edge_index, edge_weight))
 
     def points(self, z: Tensor) -> Tensor:
         """Put the model's output in the decoder's ball, whose ``c`` is ``model.space.c``."""
-        return self.space.exp(z)
+        return self.space.points(z)
 
-    @deferred_checks()
     def decode(self, z: Tensor, pairs: Tensor) -> Tensor:
         """The Fermi–Dirac logit of each pair: (``radius`` − distance²) / ``temperature``."""
-        apart = self.space.between(self.points(z), pairs)
+        points = self.points(z)
+        apart = self.space.between(points, points, pairs)
         return ((self.radius - apart.square()) / self.temperature).to(z.dtype)
 
     def optimizer(self, *, lr: float = 0.01, weight_decay: float = 0.0) -> torch.optim.Optimizer:
         """Adam, with weight decay on the weights and biases but not on curvatures."""
-        groups: list[dict[str, Any]] = [
+        groups = [
             {"params": [p for p in self.parameters() if p.dim()], "weight_decay": weight_decay},
             {"params": [p for p in self.parameters() if not p.dim()]},
         ]
-        return torch.optim.Adam(groups, lr=lr, fused=True)
+        return make_optimizer(groups, lr=lr)

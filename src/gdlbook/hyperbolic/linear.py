@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from gdlbook.checks import deferred_checks
 from gdlbook.hyperbolic.ball import expmap0, mobius_add, mobius_matvec
 from gdlbook.hyperbolic.boundary import curvature_value
 
@@ -44,7 +43,6 @@ class MobiusLinear(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_uniform_(weight))
         self.bias = nn.Parameter(weight.new_zeros(out_channels)) if bias else None
 
-    @deferred_checks()
     def forward(self, x: Tensor, *, c: float | Tensor | None = None) -> Tensor:
         """Apply the layer. A ``c`` given here, such as a learned one, replaces the layer's own."""
         c = self.c if c is None else c

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook.hyperbolic import ball
-from gdlbook.hyperbolic.boundary import curvature_value, gap, project
+from gdlbook.hyperbolic.boundary import checked_gap, curvature_value, project_to_ball
 from gdlbook.hyperbolic.distances import distance
-from gdlbook.hyperbolic.vectors import dot, square
+from gdlbook.hyperbolic.formulas import dot, square
 
 
 class PoincareBall(geoopt.Manifold):
@@ -36,12 +36,12 @@ class PoincareBall(geoopt.Manifold):
 
     def parameter(self, points: Tensor) -> geoopt.ManifoldParameter:
         """Make a trainable copy of ``points``, which a Riemannian optimiser keeps in the ball."""
-        gap(points, c=self.c)
+        checked_gap(points, self.c)
         return geoopt.ManifoldParameter(points.detach().clone(), manifold=self)
 
     def projx(self, x: Tensor) -> Tensor:
-        """See :func:`project`."""
-        return project(x, c=self.c)
+        """See :func:`project_to_ball`."""
+        return project_to_ball(x, c=self.c)
 
     def proju(self, x: Tensor, u: Tensor) -> Tensor:
         """Every vector is tangent to the ball."""
@@ -51,12 +51,12 @@ class PoincareBall(geoopt.Manifold):
         self, x: Tensor, u: Tensor, v: Tensor | None = None, *, keepdim: bool = False
     ) -> Tensor:
         r"""Return :math:`\lambda_x^2 \langle u, v\rangle`."""
-        product = (square(u) if v is None else dot(u, v)) * (4 / gap(x, c=self.c).square())
+        product = (square(u) if v is None else dot(u, v)) * (4 / checked_gap(x, self.c).square())
         return product if keepdim else product.squeeze(-1)
 
     def egrad2rgrad(self, x: Tensor, u: Tensor) -> Tensor:
         r"""Turn a Euclidean gradient into the Riemannian one, :math:`u / \lambda_x^2`."""
-        return u * (gap(x, c=self.c).square() / 4)
+        return u * (checked_gap(x, self.c).square() / 4)
 
     def expmap(self, x: Tensor, u: Tensor) -> Tensor:
         """See :func:`expmap`."""
@@ -103,6 +103,9 @@ class Curvature(nn.Module):
         self.log_change = nn.Parameter(torch.zeros((), dtype=torch.float64), learnable)
         self.initial: Tensor
         self.register_buffer("initial", torch.tensor(curvature_value(c), dtype=torch.float64))
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.log_change)
 
     def forward(self) -> Tensor:
         """Return the current ``c``."""

@@ -1,16 +1,16 @@
 """Weighted averages of points in the Poincaré ball."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from gdlbook.checks import avoids_read, deferred_checks
 from gdlbook.hyperbolic.ball import conformal_factor
-from gdlbook.hyperbolic.boundary import project, require_weights
-from gdlbook.hyperbolic.vectors import square, times
+from gdlbook.hyperbolic.boundary import project_to_ball
+from gdlbook.hyperbolic.formulas import square
 from gdlbook.sparse import SparseMatrix
 
 
-@deferred_checks()
 def einstein_midpoint(
     x: Tensor, weights: Tensor | SparseMatrix | None = None, *, c: float | Tensor = 1.0
 ) -> Tensor:
@@ -47,8 +47,7 @@ def einstein_midpoint(
         weights = weights.to(x.dtype)
     if weights.shape[-1] != x.shape[-2]:
         raise ValueError(f"got {weights.shape[-1]} weights per row for {x.shape[-2]} points")
-    values = weights if isinstance(weights, Tensor) else weights.values
-    require_weights(values)
+    require_weights(weights if isinstance(weights, Tensor) else weights.values)
 
     factor = conformal_factor(x, c=c)
     sums = weights @ torch.cat([factor * x, factor, torch.ones_like(factor)], -1)
@@ -56,16 +55,18 @@ def einstein_midpoint(
     total = total.where(total > 0, 1)
     moment, mass = moment / total, (mass / total).clamp_min(2)  # only an empty row has less
     # This is c * mass^2 * the variance of x under the weights alpha * lambda.
-    spread = mass * (mass - 2) - times(c, square(moment))
-    if avoids_read(x, extra=values.numel() * x.shape[-1]) or _cancelled(spread, mass):
+    spread = mass * (mass - 2) - c * square(moment)
+    if (mass.square() * torch.finfo(x.dtype).eps ** 0.5 > 1 + spread).any():
         # Far out, that difference has lost half its digits: sum the squares themselves.
         spread = c * mass / total * _scatter_about(moment / mass, x, weights, factor)
-    return project(moment / (mass - 1 + (1 + spread.clamp_min(0)).sqrt()), c=c)
+    return project_to_ball(moment / (mass - 1 + (1 + spread.clamp_min(0)).sqrt()), c=c)
 
 
-def _cancelled(spread: Tensor, mass: Tensor) -> bool:
-    lost = mass.detach().square() * torch.finfo(mass.dtype).eps ** 0.5 > 1 + spread.detach()
-    return bool(lost.any())
+def require_weights(weights: Tensor) -> None:
+    """Refuse weights that are negative, infinite or NaN."""
+    for weight in map(float, weights.detach().aminmax() if weights.numel() else ()):
+        if not 0 <= weight < math.inf:
+            raise ValueError(f"weights must be finite and non-negative, got {weight}")
 
 
 def _scatter_about(

@@ -11,9 +11,9 @@ from torch.nn.functional import normalize, pad
 from gdlbook._checks import check_size
 from gdlbook.hyperbolic.ball import expmap0
 from gdlbook.hyperbolic.distances import pairwise_distance
+from gdlbook.hyperbolic.formulas import norm
 from gdlbook.hyperbolic.manifold import PoincareBall
-from gdlbook.hyperbolic.vectors import norm
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 
 
 class Factor(nn.Module):
@@ -69,7 +69,7 @@ class ProductEmbedding(nn.Module):
 
     def __init__(self, factors: list[Factor]) -> None:
         super().__init__()
-        self.factors, self.history = nn.ModuleList(factors), History()
+        self.factors = nn.ModuleList(factors)
 
     def forward(self) -> Tensor:
         """Return the distances between all nodes."""
@@ -89,9 +89,7 @@ def distortion(distances: Tensor, target: Tensor) -> Tensor:
     return _mean_error(distances, target, power=1)
 
 
-def embed_distances(
-    target: Tensor, space: str, *, epochs: int = 300, lr: float = 0.03
-) -> ProductEmbedding:
+def embed_distances(target: Tensor, space: str, *, epochs: int = 300, lr: float = 0.03) -> Fit:
     r"""Learn points and curvatures whose distances match ``target`` (Gu et al., 2019).
 
     Minimises the mean of :math:`|(d_{ij}/g_{ij})^2 - 1|` by Riemannian Adam, starting from
@@ -99,6 +97,8 @@ def embed_distances(
     :func:`distortion`. The loss has local minima, so a product that includes a sphere is fitted
     twice: from a large sphere and from a tiny one. Each epoch compares all pairs, in
     :math:`O(n^2)` time and memory, so the limit is 3,000 nodes.
+
+    The prediction is the ``(n, n)`` distances, and the model a :class:`ProductEmbedding`.
 
     Parameters
     ----------
@@ -111,8 +111,8 @@ def embed_distances(
     Examples
     --------
     >>> square = torch.tensor([[0., 1, 2, 1], [1, 0, 1, 2], [2, 1, 0, 1], [1, 2, 1, 0]])
-    >>> circle = embed_distances(square, "S1", epochs=100)
-    >>> bool(distortion(circle(), square) < 0.02)
+    >>> fit = embed_distances(square, "S1", epochs=100)
+    >>> bool(distortion(fit.model(), square) < 0.02)
     True
     """
     names = re.split(r"\s*[x×]\s*", space.strip())
@@ -121,30 +121,33 @@ def embed_distances(
     target = _checked(target)
     kinds = {name[0] for name in names}
     starts = [True, False] if "S" in kinds and len(kinds) > 1 else [True]
-    models = [_train(_start(target, names, large), target, epochs, lr) for large in starts]
-    return min(models, key=lambda model: model.history.best_score)
+    fits = []
+    for large_spheres in starts:
+        fits.append(_train(_start(target, names, large_spheres), target, epochs, lr))
+        if fits[-1].history.interrupted:
+            break
+    best = min(fits, key=lambda result: result.history.best_score)
+    best.history.interrupted = fits[-1].history.interrupted
+    return best
 
 
-def _train(factors: list[Factor], target: Tensor, epochs: int, lr: float) -> ProductEmbedding:
+def _train(factors: list[Factor], target: Tensor, epochs: int, lr: float) -> Fit:
     model = ProductEmbedding(factors)
     # Points in the unit ball have several units to travel; those on a sphere, a fraction of one.
     groups = [{"params": f.points, "lr": lr * (12 if f.kind == "H" else 1)} for f in factors]
-    radii = {"params": [f.log_radius for f in factors], "lr": lr}
-    optimizer = geoopt.optim.RiemannianAdam([*groups, radii])
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
-
-    def step() -> Tensor:
-        loss = descend(optimizer, _mean_error(model(), target, power=2))
-        schedule.step()
-        return loss
-
-    def evaluate() -> Tensor:
-        return distortion(model(), target)
-
-    model.history = fit(
-        step, evaluate, model=model, epochs=epochs, maximize=False, evaluate_every=25
+    radii = {"params": [f.log_radius for f in factors]}
+    optimizer = make_optimizer(
+        [*groups, radii], lr=lr, schedule=cosine(epochs), method=geoopt.optim.RiemannianAdam
     )
-    return model
+    history = fit(
+        lambda: descend(optimizer, _mean_error(model(), target, power=2)),
+        lambda: distortion(model(), target),
+        model=model,
+        epochs=epochs,
+        maximize=False,
+        evaluate_every=25,
+    )
+    return Fit(model().detach(), history, model)
 
 
 def _mean_error(distances: Tensor, target: Tensor, *, power: int) -> Tensor:

@@ -1,16 +1,17 @@
 """A recommender that puts users and items in the ball, and recommends what is near."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gdlbook._checks import check_size
-from gdlbook.checks import avoids_read, deferred_checks
-from gdlbook.hyperbolic.boundary import require_weights
+from gdlbook._checks import check_counts, check_size
+from gdlbook.hyperbolic.midpoint import require_weights
 from gdlbook.hyperbolic.space import Space
 from gdlbook.ranking import RankingSplit, Scorer, mrr, rank_held_out
 from gdlbook.sparse import Features, SparseMatrix
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 
 class Recommender(nn.Module):
@@ -23,7 +24,8 @@ class Recommender(nn.Module):
     Points are stored as tangent vectors at the origin, so any optimiser serves.
 
     ``model(baskets)`` takes a users × items matrix of non-negative weights, dense or sparse, and
-    returns dense scores of the same shape, limited to 250 million.
+    returns dense scores of the same shape, limited to 250 million. ``model(baskets, pairs)``
+    scores only the columns (user, item) of ``pairs``.
 
     >>> Recommender(5, dim=2)(torch.tensor([[0., 1., 0., 0., 0.]])).argmax().item()
     1
@@ -46,16 +48,15 @@ class Recommender(nn.Module):
         self.vectors = nn.Parameter(torch.randn(num_items + (num_users or 0), dim) * 0.1 / dim**0.5)
         self.log_scale = nn.Parameter(torch.zeros(()))
         self.num_items, self.num_users = num_items, num_users
-        self.space, self.power = Space(c), power
+        self.space, self.power = Space.with_parameter(c, learnable=False), power
 
-    @deferred_checks()
     def points(self, baskets: Features) -> tuple[Tensor, Tensor]:
         """Return the points of the users and of the items."""
         baskets = SparseMatrix.from_tensor(baskets) if isinstance(baskets, Tensor) else baskets
         if baskets.shape != (expected := (self.num_users or baskets.shape[0], self.num_items)):
             raise ValueError(f"expected users × items of shape {expected}, got {baskets.shape}")
         require_weights(baskets.values)
-        points = self.space.exp(self.vectors)
+        points = self.space.points(self.vectors)
         if self.num_users is None:
             return self.space.midpoint(points, baskets.to(points.dtype)), points
         return points[self.num_items :], points[: self.num_items]
@@ -63,8 +64,9 @@ class Recommender(nn.Module):
     def _score(self, apart: Tensor) -> Tensor:
         return apart.to(self.vectors.dtype) ** self.power * -self.log_scale.exp()
 
-    @deferred_checks()
-    def forward(self, baskets: Features) -> Tensor:
+    def forward(self, baskets: Features, pairs: Tensor | None = None) -> Tensor:
+        if pairs is not None:
+            return self._score(self.space.between(*self.points(baskets), pairs))
         size, instead = baskets.shape[0] * self.num_items, "score a few users at a time with scorer"
         check_size("scoring all users", size, 250_000_000, unit="scores", instead=instead)
         return self._score(self.space.pairwise(*self.points(baskets)))
@@ -75,7 +77,6 @@ class Recommender(nn.Module):
             users, items = self.points(baskets)
         return torch.no_grad()(lambda rows: self._score(self.space.pairwise(users[rows], items)))
 
-    @deferred_checks()
     def loss(self, baskets: SparseMatrix, *, hide: float = 0.3, negatives: int = 512) -> Tensor:
         """Hide a share of the items, and pick each out from random rivals, by cross-entropy.
 
@@ -84,24 +85,16 @@ class Recommender(nn.Module):
         """
         hidden = torch.rand_like(baskets.values) < hide
         users, items = self.points(baskets.with_values(baskets.values * ~hidden))
-        users, user, item, share = _questions(users, baskets, hidden)
-        pairs = torch.stack([user, len(users) + item])
-        own = self._score(self.space.between(torch.cat([users, items]), pairs))
-        drawn = torch.randperm(len(items), device=items.device)[:negatives]
-        rivals = self._score(self.space.pairwise(users, items[drawn])).logsumexp(1)
-        return (F.softplus(rivals[user] - own) * share.to(own.dtype)).sum()
+        pairs = torch.stack(baskets.entries()[:2])[:, hidden]
+        rivals = torch.randperm(len(items), device=items.device)[:negatives]
+        return self.cross_entropy(users, items, pairs, rivals)
 
-
-def _questions(users: Tensor, baskets: SparseMatrix, hidden: Tensor) -> tuple[Tensor, ...]:
-    """The points of the users to score, and each question's user, item and share of the loss."""
-    user, item, weights = baskets.entries()
-    count = weights.new_zeros(len(users)).index_add(0, user, hidden.to(weights.dtype))
-    share = hidden / (count[user] * count.count_nonzero()).clamp_min(1)
-    if avoids_read(users):  # ask about every item; those that are not hidden have no share
-        return users, user, item, share
-    (chosen,) = hidden.nonzero(as_tuple=True)
-    asked, slot = user[chosen].unique_consecutive(return_inverse=True)
-    return users.index_select(0, asked), slot, item[chosen], share[chosen]
+    def cross_entropy(self, users: Tensor, items: Tensor, pairs: Tensor, rivals: Tensor) -> Tensor:
+        """The loss of each (user, item) of ``pairs`` against ``rivals``, averaged user by user."""
+        scored, row, count = pairs[0].unique(return_inverse=True, return_counts=True)
+        own = self._score(self.space.between(users, items, pairs))
+        others = self._score(self.space.pairwise(users[scored], items[rivals])).logsumexp(1)
+        return (F.softplus(others[row] - own) / count[row]).sum() / max(1, len(scored))
 
 
 def fit_recommender(
@@ -114,38 +107,41 @@ def fit_recommender(
     negatives: int = 512,
     epochs: int = 200,
     evaluate_every: int = 50,
-) -> tuple[Scorer, History]:
+) -> Fit:
     """Train on ``split.train``, and keep the epoch of best validation MRR.
 
-    Returns a scorer and the history. An epoch is one Adam step on :meth:`Recommender.loss`, whose
-    cost grows with the interactions plus users × ``negatives``. The rate falls linearly to zero.
-    Test items are never read.
+    The prediction is the score of each validation pair; ``fit.model.scorer(split.train)`` scores
+    all items. An epoch is one Adam step on :meth:`Recommender.loss`, whose cost grows with the
+    interactions plus users × ``negatives``. The rate falls linearly to zero. Ties go to the lower
+    validation loss. Test items are never read.
 
-    >>> from gdlbook.ranking import leave_one_out
-    >>> split = leave_one_out(torch.tensor([[0, 0, 0, 1, 1], [0, 1, 2, 0, 3]]))
-    >>> score, _ = fit_recommender(Recommender(4, dim=2), split, epochs=2)
-    >>> score(torch.tensor([0, 1])).shape
-    torch.Size([2, 4])
+    Here 40 users form four clubs, and each has the five items of their club.
+
+    >>> from gdlbook.ranking import leave_one_out, ranking_metrics
+    >>> users, slots = torch.cartesian_prod(torch.arange(40), torch.arange(5)).T
+    >>> split = leave_one_out(torch.stack([users, 5 * (users % 4) + slots]))
+    >>> fit = fit_recommender(Recommender(20, dim=4), split, epochs=40, evaluate_every=10)
+    >>> ranking_metrics(fit.model.scorer(split.train), split, "test")["MRR"] > 90
+    True
+    >>> torch.allclose(fit.model(split.train, split.val), fit.prediction)
+    True
     """
     if not 0 < hide < 1:
         raise ValueError(f"hide must lie strictly between 0 and 1, got {hide}")
-    if negatives < 1:
-        raise ValueError(f"negatives must be at least 1, got {negatives}")
-    optimizer = torch.optim.Adam([model.vectors], lr, weight_decay=weight_decay, fused=True)
-    optimizer.add_param_group({"params": [model.log_scale], "weight_decay": 0})
+    check_counts(1, negatives=negatives, epochs=epochs)
+    groups = [{"params": model.vectors, "weight_decay": weight_decay}, {"params": model.log_scale}]
     # Far from the origin a small turn is a long move, so points settle only if the steps shrink.
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, epochs)
+    optimizer = make_optimizer(groups, lr=lr, schedule=lambda epoch: 1 - epoch / epochs)
+    # The same rivals at every evaluation, so that the losses compare.
+    stride = math.ceil(model.num_items / negatives)
+    rivals = torch.arange(0, model.num_items, stride, device=split.val.device)
 
     def step() -> Tensor:
-        loss = descend(optimizer, model.loss(split.train, hide=hide, negatives=negatives))
-        schedule.step()
-        return loss
+        return descend(optimizer, model.loss(split.train, hide=hide, negatives=negatives))
 
-    history = fit(
-        step,
-        lambda: mrr(rank_held_out(model.scorer(split.train), split, "val")),
-        model=model,
-        epochs=epochs,
-        evaluate_every=evaluate_every,
-    )
-    return model.scorer(split.train), history
+    def evaluate() -> tuple[float, Tensor]:
+        ranks = rank_held_out(model.scorer(split.train), split, "val")
+        return mrr(ranks), model.cross_entropy(*model.points(split.train), split.val, rivals)
+
+    history = fit(step, evaluate, model=model, epochs=epochs, evaluate_every=evaluate_every)
+    return Fit(model(split.train, split.val).detach(), history, model)

@@ -1,17 +1,18 @@
 """The hyperbolic RNN and GRU of Ganea, Bécigneul and Hofmann (2018), and their Euclidean twins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence
 
-from gdlbook.checks import deferred_checks
-from gdlbook.hyperbolic.ball import expmap0, logmap0
-from gdlbook.hyperbolic.boundary import curvature_value
-from gdlbook.hyperbolic.chain import Ball, Flat
+from gdlbook.hyperbolic._chain import Chain, Point
 from gdlbook.hyperbolic.linear import as_input
+from gdlbook.hyperbolic.space import Space
+
+# One matrix, or one point, for each group of maps.
+Weights = Sequence[Tensor]
+Terms = Sequence[Any]
 
 
 class _Recurrent(nn.Module):
@@ -29,7 +30,7 @@ class _Recurrent(nn.Module):
         activation: Callable[[Tensor], Tensor] | None = torch.tanh,
     ) -> None:
         super().__init__()
-        self.c, self.activation = None if c is None else curvature_value(c), activation
+        self.space, self.activation = Space(c), activation
         maps = sum(self.groups)
         self.bias = nn.Parameter(torch.zeros(maps, hidden, dtype=torch.float64))
         self.state_weight = nn.Parameter(self.bias.new_empty(maps, hidden, hidden))
@@ -42,7 +43,6 @@ class _Recurrent(nn.Module):
                 weights[-1]
             )
 
-    @deferred_checks()
     def forward(
         self, x: Tensor, lengths: Tensor | None = None, *, every_step: bool = False
     ) -> Tensor:
@@ -50,27 +50,29 @@ class _Recurrent(nn.Module):
 
         The state starts at the origin. Sequence ``i`` ends after ``lengths[i]`` steps, and what
         follows is never read. ``every_step`` returns ``(batch, steps, hidden)`` instead, in which
-        a finished sequence keeps its last state. The cost is linear in the words read. Keep
-        ``lengths`` on the CPU, as for ``pack_padded_sequence``, or a GPU must wait to send them.
+        a finished sequence keeps its last state. The cost is linear in the words read.
         """
         x = as_input(x, self.input_weight)
         lengths = _checked_lengths(x, lengths)
-        # Packing sorts by length, so that each step works on the unfinished sequences alone.
-        packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-        sizes = packed.batch_sizes  # on the CPU
-        inputs = logmap0(packed.data, c=self.c) if self.c else packed.data
-        tangents = self._read(inputs, sizes.tolist())
+        # Pack the words step by step, longest sequence first, so that each step works on the
+        # unfinished sequences alone. torch.func cannot differentiate pack_padded_sequence.
+        steps, order = torch.arange(x.shape[1], device="cpu"), lengths.argsort(descending=True)
+        running = steps[:, None] < lengths[order]
+        words = (order * len(steps) + steps[:, None])[running].to(x.device)
+        sizes = running.sum(1)[: int(lengths.max())]
+        tangents = self._read(
+            self.space.log(x.flatten(0, 1).index_select(0, words)), sizes.tolist()
+        )
 
         last = lengths[:, None] - 1
-        step = torch.arange(x.shape[1], device="cpu").minimum(last) if every_step else last[:, 0]
-        assert packed.unsorted_indices is not None
-        place = packed.unsorted_indices[:, None] if every_step else packed.unsorted_indices
-        states = tangents[(sizes.cumsum(0) - sizes)[step].to(x.device) + place]
-        return expmap0(states, c=self.c) if self.c else states
+        wanted = steps.minimum(last) if every_step else last
+        rows = (sizes.cumsum(0) - sizes)[wanted] + order.argsort()[:, None]
+        states = self.space.exp(tangents[rows.to(x.device)])
+        return states if every_step else states[:, 0]
 
     def _read(self, tangents: Tensor, sizes: list[int]) -> Tensor:
         """Map packed inputs to packed states, both as tangent vectors at the origin."""
-        space: Any = Ball(self.c, tangents.dtype) if self.c else Flat()
+        space = self.space.chain()
         # The terms that do not involve the state are computed for all steps at once.
         weights = self.state_weight.split(self.groups)
         biases = space.exp(self.bias[..., None]).split(self.groups, 0)
@@ -83,20 +85,21 @@ class _Recurrent(nn.Module):
         for size, *terms in zip(sizes, *inputs, strict=True):
             if size < tangent.shape[-1]:
                 h, tangent = h[..., :size], tangent[..., :size]
-            h, tangent = space.settle(self.step(space, h, tangent, weights, terms, biases))
+            h, tangent = space.project(self.step(space, h, tangent, weights, terms, biases))
             states.append(tangent)
-        space.check()
         return torch.cat(states, -1)[0].T
 
-    def step(self, space: Any, h: Any, log_h: Tensor, w: Any, ux: Any, b: Any) -> Any:
+    def step(
+        self, space: Chain[Point], h: Point, log_h: Tensor, w: Weights, ux: Terms, b: Terms
+    ) -> Point:
         """Return the next state."""
         raise NotImplementedError
 
-    def _activate(self, space: Any, point: Any) -> Any:
+    def _activate(self, space: Chain[Point], point: Point) -> Point:
         return point if self.activation is None else space.exp(self.activation(space.log(point)))
 
     def extra_repr(self) -> str:
-        return f"{self.input_weight.shape[2]}, {self.bias.shape[1]}, c={self.c}"
+        return f"{self.input_weight.shape[2]}, {self.bias.shape[1]}, c={self.space.curvature}"
 
 
 class HyperbolicRNN(_Recurrent):
@@ -122,7 +125,9 @@ class HyperbolicRNN(_Recurrent):
 
     groups = [1]
 
-    def step(self, space: Any, h: Any, log_h: Tensor, w: Any, ux: Any, b: Any) -> Any:
+    def step(
+        self, space: Chain[Point], h: Point, log_h: Tensor, w: Weights, ux: Terms, b: Terms
+    ) -> Point:
         """Return the next state. Between points of the ball, ``+`` is Möbius addition."""
         return self._activate(space, space.exp(w[0] @ log_h) + ux[0] + b[0])
 
@@ -149,8 +154,12 @@ class HyperbolicGRU(_Recurrent):
 
     Examples
     --------
-    >>> HyperbolicGRU(3, 5)(torch.zeros(8, 20, 3), every_step=True).shape
-    torch.Size([8, 20, 5])
+    With its gates half open, the state goes half of the way from the origin to the first word.
+
+    >>> gru = HyperbolicGRU(1, 1, activation=None)
+    >>> _ = nn.init.zeros_(gru.input_weight[:2])
+    >>> gru(torch.tensor([[[0.8]]])).detach()
+    tensor([[0.5000]], dtype=torch.float64)
     """
 
     groups = [2, 1]
@@ -167,7 +176,9 @@ class HyperbolicGRU(_Recurrent):
         super().__init__(in_channels, hidden, c=c, activation=activation)
         self.geodesic = geodesic
 
-    def step(self, space: Any, h: Any, log_h: Tensor, w: Any, ux: Any, b: Any) -> Any:
+    def step(
+        self, space: Chain[Point], h: Point, log_h: Tensor, w: Weights, ux: Terms, b: Terms
+    ) -> Point:
         """Return the next state. Between points of the ball, ``+`` is Möbius addition."""
         exp, log = space.exp, space.log
         r, z = log(exp(w[0] @ log_h) + ux[0] + b[0]).sigmoid().chunk(2)  # both gates at once

@@ -7,15 +7,12 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from gdlbook.checks import deferred_checks
-from gdlbook.hyperbolic.ball import expmap0, logmap0
-from gdlbook.hyperbolic.chain import Ball, Flat
-from gdlbook.hyperbolic.distances import distance
+from gdlbook._checks import check_counts, check_disjoint
 from gdlbook.hyperbolic.recurrent import HyperbolicGRU, HyperbolicRNN
 from gdlbook.hyperbolic.softmax import HyperbolicSoftmax
-from gdlbook.hyperbolic.vectors import norm
+from gdlbook.hyperbolic.space import Space
 from gdlbook.metrics import accuracy_and_loss
-from gdlbook.training import History, descend, fit
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 Pairs = tuple[Tensor, Tensor, Tensor]
 
@@ -43,9 +40,11 @@ class PairClassifier(nn.Module):
 
     Examples
     --------
+    Untrained, it has no opinion.
+
     >>> first, second = torch.tensor([[4, 0, 7]]), torch.tensor([[4, 0, -1]])
-    >>> PairClassifier(10, cell="rnn")(first, second).shape
-    torch.Size([1, 2])
+    >>> PairClassifier(10, cell="rnn")(first, second).softmax(1).tolist()
+    [[0.5, 0.5]]
     """
 
     def __init__(
@@ -60,7 +59,7 @@ class PairClassifier(nn.Module):
         super().__init__()
         if cell not in _CELLS:
             raise ValueError(f"cell must be one of {list(_CELLS)}, got {cell!r}")
-        self.c, self.encoder = c, _CELLS[cell](dim, dim, c=c)
+        self.space, self.encoder = Space(c), _CELLS[cell](dim, dim, c=c)
         # Random gates can send the state outwards from the first step, so start them all at 1/2.
         self.encoder.state_weight.data[:-1] = self.encoder.input_weight.data[:-1] = 0
         start = torch.randn(words, dim, dtype=torch.float64) / dim**0.5
@@ -69,7 +68,6 @@ class PairClassifier(nn.Module):
         self.bias = nn.Parameter(start.new_zeros(2, dim, 1))
         self.softmax = HyperbolicSoftmax(dim, classes, c=c)
 
-    @deferred_checks()
     def encode(self, sentences: Tensor) -> Tensor:
         """Map word numbers ``(batch, steps)``, padded at the end with -1, to points.
 
@@ -85,11 +83,10 @@ class PairClassifier(nn.Module):
                 f"a sentence is words from 0 to {len(self.words) - 1} and then any padding of -1, "
                 f"got {sentences[row].tolist()}"
             )
-        points = expmap0(self.words, c=self.c) if self.c else self.words
+        points = self.space.exp(self.words)
         x = points.index_select(0, sentences.clamp_min(0).flatten().to(points.device))
         return self.encoder(x.unflatten(0, sentences.shape), real.sum(1))
 
-    @deferred_checks()
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """Return logits ``(batch, classes)`` for two batches of sentences."""
         if first.dim() != 2 or second.dim() != 2 or len(first) != len(second):
@@ -97,37 +94,34 @@ class PairClassifier(nn.Module):
                 f"first and second must have shapes (batch, steps) with one batch size, "
                 f"got {tuple(first.shape)} and {tuple(second.shape)}"
             )
-        c, steps = self.c, max(first.shape[1], second.shape[1])
+        space, steps = self.space, max(first.shape[1], second.shape[1])
         padded = [nn.functional.pad(s, (0, steps - s.shape[1]), value=-1) for s in (first, second)]
-        u, v = states = self.encode(torch.cat(padded)).unflatten(0, (2, -1))
-        apart = distance(u, v, c=c) if c else 2 * norm(u - v).flatten()
-        space: Any = Ball(c, u.dtype) if c else Flat()
-        mixed = space.exp(self.weight @ (logmap0(states, c=c) if c else states).mT)
-        total = mixed[0] + mixed[1] + space.exp(self.bias[0]) + space.exp(apart * self.bias[1])
-        space.check()
-        features = space.log(total).T.tanh()
-        return self.softmax(expmap0(features, c=c) if c else features)
+        states = self.encode(torch.cat(padded))
+        pairs = torch.arange(len(states), device=states.device).view(2, -1)
+        apart, chain = space.between(states, states, pairs), space.chain()
+        mixed = chain.exp(self.weight @ space.log(states).unflatten(0, (2, -1)).mT)
+        total = mixed[0] + mixed[1] + chain.exp(self.bias[0]) + chain.exp(apart * self.bias[1])
+        return self.softmax(space.exp(chain.log(total).T.tanh()))
 
 
-def pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
+def sentence_pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
     """The percentage of ``pairs``, given as ``(first, second, labels)``, that ``model`` gets right.
 
     >>> pairs = torch.tensor([[1], [1]]), torch.tensor([[1], [1]]), torch.tensor([0, 1])
-    >>> pair_accuracy(PairClassifier(2), pairs)
+    >>> sentence_pair_accuracy(PairClassifier(2), pairs)
     50.0
     """
-    count, guesses = _count(pairs), _logits(model, pairs).argmax(1)
-    return 100 * int((guesses == pairs[2]).sum()) / count
+    _check_pairs(pairs)
+    return float(accuracy_and_loss(_logits(model, pairs), pairs[2])[0])
 
 
 @torch.no_grad()
-@deferred_checks()
 def _logits(model: nn.Module, pairs: Pairs) -> Tensor:
     batches = zip(*(part.split(4096) for part in pairs[:2]), strict=True)
     return torch.cat([model(first, second) for first, second in batches]).to(pairs[2].device)
 
 
-def fit_pairs(
+def fit_sentence_pairs(
     model: PairClassifier,
     train: Pairs,
     val: Pairs,
@@ -135,52 +129,48 @@ def fit_pairs(
     steps: int = 200,
     batch_size: int = 512,
     lr: float | None = None,
-) -> History:
-    """Train on ``(first, second, labels)``; keep the best of ten evaluations on ``val``.
+) -> Fit:
+    """Train on ``(first, second, labels)``; keep the most accurate of ten evaluations on ``val``.
 
-    The rate climbs to about ``lr`` in the first tenth of the steps and then falls to 0, and
-    gradients are clipped to length 1. The history's epochs are steps. The default rates were chosen
-    on validation pairs of the noisy-prefix task: 0.1 for a GRU and 0.01 for an RNN, in either
-    geometry.
+    The prediction is the logits of ``val``. The rate climbs to about ``lr`` in the first tenth of
+    the steps and then falls to 0, and gradients are clipped to length 1. The history's epochs are
+    steps. The default rates were chosen on validation pairs of the noisy-prefix task: 0.1 for a GRU
+    and 0.01 for an RNN, in either geometry.
 
     >>> from gdlbook.datasets import noisy_prefixes
-    >>> train, val = noisy_prefixes(64), noisy_prefixes(32, seed=1)
-    >>> fit_pairs(PairClassifier(100, cell="rnn"), train, val, steps=2).epochs
-    [1, 2]
+    >>> train, val = (noisy_prefixes(400, words=10, max_length=2, seed=seed) for seed in (0, 1))
+    >>> fit = fit_sentence_pairs(PairClassifier(10), train, val, steps=30)
+    >>> first, second, labels = val
+    >>> float((fit.model(first, second).argmax(1) == labels).float().mean()) > 0.8
+    True
     """
-    if min(steps, batch_size) < 1:
-        raise ValueError(f"steps and batch_size must be at least 1, got {steps} and {batch_size}")
-    count, _, device = _count(train), _count(val), model.words.device
+    check_counts(1, steps=steps, batch_size=batch_size)
+    _check_pairs(train)
+    _check_pairs(val)
+    check_disjoint(train[:1], val[:1], "tensor")
     first, second, y = (part.cpu() for part in train)  # batches are cut here, and only sent over
-    orders = (torch.randperm(count, device="cpu") for _ in itertools.count())
+    orders = (torch.randperm(len(y), device="cpu") for _ in itertools.count())
     batches = (batch for order in orders for batch in order.split(batch_size))
     if lr is None:
         lr = 0.1 if isinstance(model.encoder, HyperbolicGRU) else 0.01
-    optimizer = torch.optim.Adam(model.parameters(), lr, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min(10 * (step + 1), steps - step) / steps
+    optimizer = make_optimizer(
+        model.parameters(), lr=lr, schedule=lambda t: min(10 * (t + 1), steps - t) / steps, clip=1
     )
-
-    def clip(*_: Any) -> None:
-        nn.utils.clip_grad_norm_(model.parameters(), 1)
 
     def step() -> Tensor:
         i = next(batches)
         logits = model(first[i], second[i])
-        loss = descend(optimizer, nn.functional.cross_entropy(logits, y[i].to(device)))
-        schedule.step()
-        return loss
+        return descend(optimizer, nn.functional.cross_entropy(logits, y[i].to(logits.device)))
 
     def evaluate() -> tuple[Tensor, Tensor]:
         return accuracy_and_loss(_logits(model, val), val[2])
 
-    optimizer.register_step_pre_hook(clip)
-    return fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 10))
+    history = fit(step, evaluate, model=model, epochs=steps, evaluate_every=max(1, steps // 10))
+    return Fit(_logits(model, val), history, model)
 
 
-def _count(pairs: Pairs) -> int:
+def _check_pairs(pairs: Pairs) -> None:
     first, second, y = pairs
     if y.dim() != 1 or not 0 < len(y) == len(first) == len(second):
         shapes = [tuple(part.shape) for part in pairs]
         raise ValueError(f"pairs need two sentences and one label each, got shapes {shapes}")
-    return len(y)

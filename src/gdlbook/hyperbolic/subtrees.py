@@ -1,15 +1,14 @@
 """Separate groups of points, such as the subtrees of an embedded hierarchy, by hyperplanes."""
 
-import geoopt
 import torch
+from geoopt.optim import RiemannianAdam
 from torch import Tensor, nn
 
-from gdlbook.hyperbolic.ball import TINY, logmap0
-from gdlbook.hyperbolic.manifold import PoincareBall
+from gdlbook._checks import check_counts
 from gdlbook.hyperbolic.midpoint import einstein_midpoint
-from gdlbook.hyperbolic.softmax import HyperbolicSoftmax, hyperplane_distance
-from gdlbook.hyperbolic.vectors import norm
-from gdlbook.training import descend, fit
+from gdlbook.hyperbolic.softmax import HyperbolicSoftmax
+from gdlbook.hyperbolic.space import Space
+from gdlbook.training import Fit, descend, fit, make_optimizer
 
 
 def in_subtrees(closure: Tensor, roots: list[int], *, num_nodes: int) -> Tensor:
@@ -31,11 +30,12 @@ def in_subtrees(closure: Tensor, roots: list[int], *, num_nodes: int) -> Tensor:
 
 def fit_hyperplanes(
     x: Tensor, inside: Tensor, *, c: float = 1.0, epochs: int = 300, lr: float = 0.03
-) -> HyperbolicSoftmax:
+) -> Fit:
     """Fit a logistic regression in the ball for each column of the Boolean ``inside``, ``(n, m)``.
 
-    ``x`` holds the ``(n, d)`` training points. In the layer that is returned, a positive logit
-    ``k`` says that a point belongs to group ``k``. Groups may overlap, as nested subtrees do.
+    ``x`` holds the ``(n, d)`` training points. The model is a :class:`HyperbolicSoftmax`, and the
+    prediction its logits for ``x``: a positive logit ``k`` says that a point belongs to group
+    ``k``. Groups may overlap, as nested subtrees do.
 
     The loss is not convex, and far out a group fills a tiny angle. So each hyperplane starts at
     its group's midpoint, facing outwards, and moves by Riemannian Adam, whose steps have the same
@@ -43,7 +43,8 @@ def fit_hyperplanes(
     :math:`O(nmd)`.
 
     >>> x = torch.tensor([[0.9, 0.], [0.5, 0.], [0., 0.9]])
-    >>> fit_hyperplanes(x, torch.tensor([[True], [False], [False]]), epochs=30)(x) > 0
+    >>> fit = fit_hyperplanes(x, torch.tensor([[True], [False], [False]]), epochs=30)
+    >>> fit.model(x) > 0
     tensor([[ True], [False], [False]])
     """
     if inside.dtype != torch.bool or x.dim() != 2 or inside.dim() != 2 or len(x) != len(inside):
@@ -53,24 +54,26 @@ def fit_hyperplanes(
         )
     if (one_sided := inside.all(0) | ~inside.any(0)).any():
         raise ValueError(f"group {int(one_sided.nonzero()[0])} has all the points or none of them")
-    x, y = x.detach().double(), inside.double()
-    centre = einstein_midpoint(x, y.T, c=c)
-    p, a = PoincareBall(c).parameter(centre), nn.Parameter(nn.functional.normalize(centre))
-    optimizer = geoopt.optim.RiemannianAdam([p, a], lr=lr)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda epoch: 1 - epoch / epochs)
+    check_counts(1, epochs=epochs)
+    x, y, space = x.detach().double(), inside.double(), Space(c)
+    center = einstein_midpoint(x, y.T, c=c)
+    p, a = space.parameter(center), nn.Parameter(nn.functional.normalize(center))
+    optimizer = make_optimizer(
+        [p, a], lr=lr, schedule=lambda epoch: 1 - epoch / epochs, method=RiemannianAdam
+    )
 
     def loss() -> Tensor:
-        logits = 2 * norm(a).clamp_min(TINY).T * hyperplane_distance(x, p, a, c=c)
-        return nn.functional.binary_cross_entropy_with_logits(logits, y)
+        return nn.functional.binary_cross_entropy_with_logits(space.logits(x, p, a), y)
 
-    def step() -> Tensor:
-        value = descend(optimizer, loss())
-        schedule.step()
-        return value
-
-    both = nn.ParameterList([p, a])
-    fit(step, loss, model=both, epochs=epochs, maximize=False, evaluate_every=10)
+    history = fit(
+        lambda: descend(optimizer, loss()),
+        loss,
+        model=nn.ParameterList([p, a]),
+        epochs=epochs,
+        maximize=False,
+        evaluate_every=10,
+    )
     with x.device:
-        layer = HyperbolicSoftmax(x.shape[1], y.shape[1], c=c)
-    layer.load_state_dict({"normal": a, "offset": logmap0(p, c=c)})
-    return layer
+        layer = HyperbolicSoftmax(x.shape[1], y.shape[1], c=c).eval()
+    layer.load_state_dict({"normal": a, "offset": space.log(p)})
+    return Fit(layer(x).detach(), history, layer)

@@ -1,19 +1,19 @@
 """Möbius arithmetic for long chains of small operations, such as a recurrent network.
 
 The functions of ``ball`` measure, check and project every argument, which in a loop costs more
-than the arithmetic. Here a point carries its gap along, and the checks wait until the end.
+than the arithmetic. Here a point carries its gap along, so only the maps check anything.
+``Space.chain`` picks the geometry.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-import torch
 from torch import Tensor
 
-from gdlbook.hyperbolic.ball import TINY
-from gdlbook.hyperbolic.boundary import max_distance, watch_range
+from gdlbook.hyperbolic.boundary import max_distance, warn_if_beyond
+from gdlbook.hyperbolic.formulas import TINY
 
 
 @dataclass(slots=True)
@@ -44,61 +44,58 @@ class Points:
         return list(map(Points, self.x.split(sizes, dim), self.gap.split(sizes, dim)))
 
 
-class Ball:
-    """The maps at the origin, between tangent columns and :class:`Points`, for one chain.
+Point = TypeVar("Point", Points, Tensor)
 
-    The ball of curvature ``-c`` is the unit ball shrunk by ``sqrt(c)``.
-    """
 
-    def __init__(self, c: float, dtype: torch.dtype) -> None:
-        self.root, self.range = c**0.5, max_distance(dtype)
-        self.excess: list[Tensor] = []
+class Chain(Protocol[Point]):
+    """The maps at the origin, between tangent columns and points that add with ``+``."""
+
+    def exp(self, v: Tensor) -> Point:
+        """The exponential map."""
+
+    def log(self, point: Point) -> Tensor:
+        """The logarithmic map."""
+
+    def project(self, point: Point) -> tuple[Point, Tensor]:
+        """Pull a point back into range if it has left; return it and its logarithm."""
+
+
+class BallChain:
+    """A :class:`Chain` in the ball of curvature ``-c``, which is the unit ball over ``sqrt(c)``."""
+
+    def __init__(self, c: float) -> None:
+        self.root = c**0.5
 
     def exp(self, v: Tensor) -> Points:
-        """The exponential map."""
-        v = v if self.root == 1 else v * self.root
+        v = v * self.root
         length = _length(v)
         # A step may cross the whole range. Anything longer ends outside it, and could overflow.
-        return _along(v, length, self._at_most(length, self.range + 1))
+        return _along(v, length, _at_most(length, max_distance(v.dtype) + 1))
 
     def log(self, point: Points) -> Tensor:
-        """The logarithmic map."""
         length = _length(point.x)
-        return self._tangent(point, length, _artanh(length, point.gap))
+        return point.x * (_artanh(length, point.gap) / (length * self.root))
 
-    def settle(self, point: Points) -> tuple[Points, Tensor]:
-        """Pull a point back into range if it has left; return it and its logarithm."""
+    def project(self, point: Points) -> tuple[Points, Tensor]:
         length = _length(point.x)
-        half = self._at_most(_artanh(length, point.gap), self.range / 2)
-        return _along(point.x, length, half), self._tangent(point, length, half)
-
-    def check(self) -> None:
-        """Warn if anything was shortened along the way, and refuse NaN."""
-        watch_range(torch.cat(self.excess), 0)
-
-    def _at_most(self, length: Tensor, limit: float) -> Tensor:
-        self.excess.append(length.detach().flatten() - limit)
-        return length.clamp_max(limit)
-
-    def _tangent(self, point: Points, length: Tensor, half: Tensor) -> Tensor:
-        return point.x * (half / (length if self.root == 1 else length * self.root))
+        half = _at_most(_artanh(length, point.gap), max_distance(length.dtype) / 2)
+        return _along(point.x, length, half), point.x * (half / (length * self.root))
 
 
-class Flat:
-    """The limit of :class:`Ball` as ``c`` goes to 0: points are tensors and the maps do nothing."""
+class FlatChain:
+    """A :class:`Chain` in the limit of no curvature: points are tensors and the maps do nothing."""
 
     def exp(self, v: Tensor) -> Tensor:
-        """The identity."""
         return v
 
     log = exp
 
-    def settle(self, point: Tensor) -> tuple[Tensor, Tensor]:
-        """A point is its own logarithm."""
+    def project(self, point: Tensor) -> tuple[Tensor, Tensor]:
         return point, point
 
-    def check(self) -> None:
-        """Flat space has no boundary."""
+
+def _at_most(length: Tensor, limit: float) -> Tensor:
+    return length.clamp_max(limit) if warn_if_beyond(length, limit) else length
 
 
 def _square(x: Tensor) -> Tensor:
