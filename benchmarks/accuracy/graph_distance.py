@@ -73,11 +73,11 @@ def add_baselines(table, name, data):
 def errors(data, seed, *, epochs, batch_size, **options):
     """The validation and the test RMSE of one run."""
     model = matching.GraphDistanceNetwork(data["train"][0], **options).to(default_device())
-    history = matching.fit_distances(
+    fit = matching.fit_distances(
         model, data["train"], data["val"], epochs=epochs, batch_size=batch_size
     )
     graphs, truth = data["test"]
-    return history.best_score, matching.pair_rmse(model.distance_matrix(graphs), truth)
+    return fit.history.best_score, matching.pair_rmse(model.distance_matrix(graphs), truth)
 
 
 def add_released(table, name, epochs, published):

@@ -35,8 +35,8 @@ MODELS = {
 }
 
 
-def final_match(model, batch, rounds, seed):
-    with seeded(seed), torch.no_grad():
+def final_match(model, batch, rounds):
+    with torch.no_grad():
         return model(batch, rounds=rounds if model.rounds else 0, history=False)[0]
 
 
@@ -63,7 +63,7 @@ def on_clouds(name, noise, outliers, seed):
         found = [matching.one_to_one(-(torch.cdist(s.pos, t.pos) ** 2)) for s, t, _ in pairs]
         return correct(torch.cat(found), torch.cat([pair.truth for pair in pairs]))
     batch = batch_pairs(pairs).to(default_device())
-    return hits_at_1(final_match(cloud_model(name, seed), batch, 10, seed), batch.truth)
+    return hits_at_1(final_match(cloud_model(name, seed), batch, 10), batch.truth)
 
 
 @cache
@@ -78,16 +78,17 @@ def yeast_pair(noise, seed):
 @cache
 def yeast_model(name, seed):
     build, consensus = MODELS[name]
+    network = datasets.load("yeast").to(default_device())
     with seeded(seed):
         model = build(12, 2, rounds=3 * consensus, signals=32)
-    return matching.fit_aligner(datasets.load("yeast").to(default_device()), model, seed=seed)
+        return matching.fit_aligner(network, model, seed=seed).model
 
 
 @cache
 def yeast_match(name, noise, seed):
     """Hits@1 of the soft match, and for the default model its rounding."""
     batch = batch_pairs([matching.with_degree_features(yeast_pair(noise, seed))])
-    match = final_match(yeast_model(name, seed), batch, 30, seed)
+    match = final_match(yeast_model(name, seed), batch, 30)
     partners = matching.one_to_one(match[0]) if name == ACCUMULATED else None
     return hits_at_1(match, batch.truth), partners
 

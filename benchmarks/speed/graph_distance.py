@@ -30,6 +30,7 @@ from torch_geometric.nn import RGCNConv
 from torch_geometric.utils import to_dense_batch
 
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import with_gradients
 from gdlbook import datasets, default_device, matching
 from gdlbook.matching import GraphDistanceNetwork, edit_distance, hungarian_bounds, sinkhorn
 from gdlbook.training import seeded
@@ -165,24 +166,19 @@ def gdn_problem(graphs, count):
         return model, torch.stack([torch.randperm(count) % len(graphs) for _ in range(2)])
 
 
-def with_backward(forward):
-    distances = forward()
-    distances.square().mean().backward()
-    return distances
-
-
 def race_gdn(table, case, graphs, count):
     model, pairs = gdn_problem(graphs, count)
-    ours = partial(with_backward, partial(model, model.pack(graphs), pairs))
-    peer = partial(with_backward, partial(gdn_in_pyg(model, graphs), pairs.to(default_device())))
-    check = agreement(ours(), peer(), tolerance=5e-3)
+    ours = with_gradients(partial(model, model.pack(graphs), pairs), model.parameters())
+    in_pyg = partial(gdn_in_pyg(model, graphs), pairs.to(default_device()))
+    peer = with_gradients(in_pyg, model.parameters())
+    check = agreement(ours()[0], peer()[0], tolerance=5e-3)
     table.add("Graph Distance Network", case, ours, {"PyG": peer}, check=check)
 
 
 def gdn_step(nodes):
     graphs = with_hubs(16, nodes, nodes)
     model, pairs = gdn_problem(graphs, 16)
-    return partial(with_backward, partial(model, model.pack(graphs), pairs))
+    return with_gradients(partial(model, model.pack(graphs), pairs), model.parameters())
 
 
 def growth_and_limits(table):

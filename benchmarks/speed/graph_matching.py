@@ -17,13 +17,14 @@ from torch_geometric.nn import SimpleConv
 from torch_geometric.utils import to_dense_adj
 
 from benchmarks.speed_table import agreement
-from gdlbook import datasets, default_device, matching
+from benchmarks.workloads import synthetic, with_gradients
+from gdlbook import default_device, matching
 from gdlbook.matching import SinkhornMatcher, SoftmaxMatcher
 from gdlbook.training import seeded
 
 
 def in_pyg(model, batch):
-    """A function that returns the first and the last match, for graphs of equal size."""
+    """A function that returns the last match, in a list, for graphs of equal size."""
     rows, senders, weights = batch.adjacency.entries()
     edge_index, conv = torch.stack([senders, rows]), SimpleConv()
 
@@ -49,36 +50,38 @@ def in_pyg(model, batch):
         else:
             costs, sign = torch.cdist(h_s, h_t), -1
             scores = costs / (-model.reg * costs.mean((1, 2), keepdim=True))
-        match = first = normalised(scores)
+        match = normalised(scores)
         for _ in range(model.rounds):
             sent = torch.randn(*h_s.shape[:2], model.signals, device=h_s.device)
             o_s, o_t = gnn(model.spread, torch.cat([sent, match.exp().mT @ sent], 1))
             hidden = model.judge.hidden(o_s[:, :, None] - o_t[:, None]).relu_()
             scores = scores.add(model.judge.out(hidden).squeeze(-1), alpha=sign)
             match = normalised(scores)
-        return first, match
+        return [match]
 
     return forward
 
 
-def work(forward, truth=None):
-    """The last match; with a truth, also the backward pass of training."""
-    with torch.set_grad_enabled(truth is not None):
-        matches = forward()
-        if truth is not None:
-            sum(matching.matching_loss(matches[k], truth) for k in (0, -1)).backward()
-    return matches[-1]
+def job(forward, model, *, training):
+    """Gives the last match, and in training also its gradients."""
+
+    def last():
+        return forward()[-1].exp()
+
+    return (
+        with_gradients(last, model.parameters()) if training else torch.no_grad()(lambda: [last()])
+    )
 
 
 def race(table, method, case, model, batch, *, training):
-    model, truth = model.to(default_device()), batch.truth if training else None
-    ours, peer = (partial(work, f, truth) for f in (partial(model, batch), in_pyg(model, batch)))
-    check = agreement(*(seeded(0)(side)() for side in (ours, peer)), tolerance=1e-3)
+    sides = partial(model.to(default_device()), batch), in_pyg(model, batch)
+    ours, peer = (job(forward, model, training=training) for forward in sides)
+    check = agreement(*(seeded(0)(side)()[0] for side in (ours, peer)), tolerance=1e-3)
     table.add(method, case, ours, {"PyG": peer}, check=check)
 
 
 def noisy_pair(nodes, hubs=True):
-    network = datasets.block_model(nodes, degree=16, heavy_tails=hubs).to(default_device())
+    network = synthetic(nodes, degree=16, hubs=hubs)
     return matching.noisy_copy(network, add=0.1)
 
 
@@ -96,7 +99,7 @@ def race_matcher(table, method, build):
     race(table, method, case, model, networks(1000), training=False)
     table.growth(
         method,
-        lambda nodes: partial(work, partial(model, networks(nodes))),
+        lambda nodes: job(partial(model, networks(nodes)), model, training=False),
         250,
         unit="nodes",
         complexity="n^2",

@@ -15,6 +15,7 @@ from torch.nn.functional import cross_entropy, normalize
 from torch_harmonics import InverseRealSHT, RealSHT
 
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import with_gradients
 from gdlbook import default_device, spherical
 from gdlbook.training import descend, seeded
 
@@ -23,10 +24,10 @@ def randn(*shape):
     return torch.randn(*shape, device=default_device())
 
 
-def both_ways(layer, x, *weights):
+def layer_step(layer, x, *weights):
     """The work of one layer in a training step."""
-    x, slope = x.detach().requires_grad_(), torch.randn_like(layer(x))
-    return lambda: torch.autograd.grad(layer(x), [x, *weights], slope)
+    x = x.detach().requires_grad_()
+    return with_gradients(lambda: layer(x), [x, *weights])
 
 
 def harmonics(table, bandwidth, count):
@@ -76,7 +77,7 @@ def sphere_transform(table, bandwidth, signals):
 
 def as_e3nn(spectrum, domain):
     """e3nn puts the coefficients last, and stores each block by columns."""
-    parts = spherical.blocks(spectrum.detach(), domain=domain)
+    parts = spherical.degree_blocks(spectrum.detach(), domain=domain)
     if domain == "rotations":
         parts = [part.transpose(0, 1).flatten(0, 1) for part in parts]
     return torch.cat(parts).permute(1, 2, 0).contiguous()
@@ -96,8 +97,8 @@ def correlation(table, domain, bandwidth, before, after):
     table.add(
         "Sphere correlation" if on_sphere else "Rotation correlation",
         f"bandwidth {bandwidth}, {before} to {after} channels, batch 32",
-        both_ways(layer, x, layer.weight),
-        {"e3nn": both_ways(lambda x: peer(x, weight), theirs, weight)},
+        layer_step(layer, x, layer.weight),
+        {"e3nn": layer_step(lambda x: peer(x, weight), theirs, weight)},
         check=agreement(as_e3nn(layer(x), "rotations"), peer(theirs, weight), tolerance=1e-4),
     )
 
@@ -121,8 +122,8 @@ def activation(table, bandwidth, signals):
     table.add(
         "ReLU on rotations",
         f"bandwidth {bandwidth}, {signals} signals",
-        both_ways(ours, x),
-        {"dense tables": both_ways(dense, x)},
+        layer_step(ours, x),
+        {"dense tables": layer_step(dense, x)},
         check=agreement(ours(x), dense(x), tolerance=1e-4),
     )
 
@@ -152,7 +153,7 @@ def projection(table, count, rotated):
     pages = images.cpu().numpy()
 
     def ours():
-        return spherical.project(images, points, turns)
+        return spherical.paint(images, points, turns)
 
     def theirs():
         x, y, z = np.moveaxis(points.numpy() @ (turns.numpy() if rotated else np.eye(3)), -1, 0)

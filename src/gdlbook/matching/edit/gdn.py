@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gdlbook._checks import check_counts, check_size
+from gdlbook.matching.edit._batching import by_size
 from gdlbook.matching.edit.bipartite import MatrixKind, cost_matrix
 from gdlbook.matching.edit.labelled import UNKNOWN, Vocabulary, check_count
 from gdlbook.matching.transport.assignment import sinkhorn_value
@@ -106,10 +107,8 @@ class FixedNorm(nn.Module):
         if self.p == 1:
             # The factor gives it the size of an L2 norm, so that one learning rate suits both.
             return torch.cdist(x, y, p=1) / x.shape[-1] ** 0.5
-        # A matrix product is fastest, but in single precision it blurs the distances near 0.
-        wide = torch.float32 if x.device.type == "mps" else torch.float64
-        mode = "use_mm_for_euclid_dist"
-        return torch.cdist(x.to(wide), y.to(wide), compute_mode=mode).to(x.dtype)
+        # The route by a matrix product would blur the distances near 0.
+        return torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
 
 
 class GraphDistanceNetwork(nn.Module):
@@ -210,22 +209,21 @@ class GraphDistanceNetwork(nn.Module):
         x, scaled = self.norm.project(z), self.norm.project(self.alpha * z)
         unmatched = self.norm(scaled, torch.zeros_like(scaled[:, :1]))[..., 0]
 
-        # With the smaller graph first, and pairs of like size together, most padding is cut off.
-        pairs = np.where(sizes[pairs[0]] <= sizes[pairs[1]], pairs, pairs[::-1])
-        order = np.argsort(sizes[pairs[0]], kind="stable")
-        step = max(1, (2**15 if z.is_cpu else 2**21) // z.shape[1] ** 2)
-        chunks = np.split(pairs[:, order], range(step, len(order), step), axis=1)
-        distances = torch.cat([self._match(x, unmatched, chunk, sizes[chunk]) for chunk in chunks])
-        return distances.index_select(0, torch.as_tensor(order.argsort(), device=z.device))
+        def match(pairs: np.ndarray) -> Tensor:
+            a, b = sizes[pairs].max(1).clip(1)
+            first, second, n1, n2 = torch.as_tensor(
+                np.vstack([pairs, sizes[pairs]]), device=z.device
+            )
+            substitute = self.norm(
+                x[:, :a].index_select(0, first), x[:, :b].index_select(0, second)
+            )
+            delete, insert = unmatched[first, :a], unmatched[second, :b]
+            cost = cost_matrix(substitute, delete, insert, kind=self.matrix, sizes=(n1, n2))
+            size = n1 + n2 if self.matrix == "bp" else n2
+            return sinkhorn_value(cost, self.reg, sizes=size, steps=self.steps)
 
-    def _match(self, x: Tensor, unmatched: Tensor, pairs: np.ndarray, sizes: np.ndarray) -> Tensor:
-        a, b = sizes.max(1).clip(1)
-        first, second, n1, n2 = torch.as_tensor(np.concatenate([pairs, sizes]), device=x.device)
-        substitute = self.norm(x[:, :a].index_select(0, first), x[:, :b].index_select(0, second))
-        delete, insert = unmatched[first, :a], unmatched[second, :b]
-        cost = cost_matrix(substitute, delete, insert, kind=self.matrix, sizes=(n1, n2))
-        size = n1 + n2 if self.matrix == "bp" else n2
-        return sinkhorn_value(cost, self.reg, sizes=size, steps=self.steps)
+        smaller_first = np.where(sizes[pairs[0]] <= sizes[pairs[1]], pairs, pairs[::-1])
+        return by_size(match, smaller_first, sizes, device=z.device)
 
     @torch.no_grad()
     def distance_matrix(self, graphs: Sequence[nx.Graph] | PackedGraphs) -> Tensor:

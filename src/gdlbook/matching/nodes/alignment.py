@@ -112,7 +112,7 @@ def fit_aligner(
                 break
         chosen = arcs.new_tensor(list(nodes)[:piece])
         inside, _ = subgraph(chosen, arcs, relabel_nodes=True, num_nodes=n)
-        part = Data(edge_index=inside, num_nodes=len(chosen))
+        part = Graph(inside, num_nodes=len(chosen))
         change = {str(rng.choice(["add", "remove"])): rng.uniform(0, noise)}
         source, target, truth = noisy_copy(part, **change, seed=int(rng.integers(2**32)))
         if truth is not None and rng.random() < 0.5:
@@ -195,7 +195,7 @@ def edges_preserved(source: GraphLike, target: GraphLike, partners: Tensor) -> f
 def _simple(network: GraphLike) -> Graph:
     """The checked graph, without weights, repeated arcs or self-loops."""
     if isinstance(network, Data):  # its weights play no part, so they may even be negative
-        network = Data(edge_index=network.edge_index, num_nodes=network.num_nodes)
+        network = Graph(network.edge_index, num_nodes=network.num_nodes)
     graph = as_graph(network).without_self_loops()
     if not graph.num_nodes:
         raise ValueError("a network needs at least one node")

@@ -4,6 +4,7 @@ Each takes and returns the logarithm of a plan, of shape ``(problems, n, n)``, s
 lost to underflow. The first plan is ``exp(-cost / reg)``.
 """
 
+import itertools
 import math
 
 import torch
@@ -42,18 +43,15 @@ def sinkhorn_newton(log_plan: Tensor, tol: float, max_steps: int) -> Tensor:
 
     Rescaling crawls when a plan is nearly a permutation, and Newton's method does not.
     """
+    steps = min(12, max_steps)  # between checks for convergence
     # A Newton step takes n^3 operations, so larger problems get it less often.
-    interval = min(max_steps, 12 + log_plan.shape[-1] // 8)
+    newton_is_due = itertools.cycle([False] * (log_plan.shape[-1] // 100) + [True])
 
     def update(log_plan: Tensor) -> Tensor:
-        plan = log_plan.exp()
-        missing = 1 - plan.sum(-1, keepdim=True)
-        # Damping by the error keeps every shift within 1, where the linear model can be trusted.
-        shift = row_shift(plan, missing, damping=missing.abs().amax(1))
-        return sinkhorn_knopp((log_plan + shift).log_softmax(-2), interval)
+        return sinkhorn_knopp(newton_step(log_plan) if next(newton_is_due) else log_plan, steps)
 
-    log_plan = sinkhorn_knopp(sinkhorn_log(log_plan, 1), interval - 1)
-    return until_converged(update, log_plan, tol, rounds=max_steps // interval - 1)
+    log_plan = sinkhorn_knopp(sinkhorn_log(log_plan, 1), steps - 1)
+    return until_converged(update, log_plan, tol, rounds=max_steps // steps - 1)
 
 
 def sinkhorn_annealed(log_plan: Tensor, tol: float, max_steps: int) -> Tensor:
@@ -66,6 +64,14 @@ def sinkhorn_annealed(log_plan: Tensor, tol: float, max_steps: int) -> Tensor:
         # The square of the plan for one regularisation is a good start for half of it.
         log_plan = 2 * sinkhorn_newton(log_plan, 0.01, min(max_steps, 100))
     return sinkhorn_newton(log_plan, tol, max_steps)
+
+
+def newton_step(log_plan: Tensor) -> Tensor:
+    """Shift the rows by what would make each sum to 1 if sums were linear; rescale the columns."""
+    plan = log_plan.exp()
+    missing = 1 - plan.sum(-1, keepdim=True)
+    # Damping by the error keeps every shift within 1, where the linear model can be trusted.
+    return (log_plan + row_shift(plan, missing, damping=missing.abs().amax(1))).log_softmax(-2)
 
 
 def row_shift(plan: Tensor, change: Tensor, *, damping: Tensor | float = 0) -> Tensor:
