@@ -58,7 +58,7 @@ def on_communities(layer, seed):
         model = nn.Linear(data.num_features, 15).to(graph.device)
     else:
         model = MeanPoolClassifier(graph, layer(1, 32), channels=32, classes=15)
-    return accuracy(fit_signals(model, data, epochs=20, lr=0.1)[0], data, "test_mask")
+    return accuracy(fit_signals(model, data, epochs=20, lr=0.1).prediction, data, "test_mask")
 
 
 def on_triangles(layer, seed):
@@ -66,12 +66,14 @@ def on_triangles(layer, seed):
     graph = Graph.from_data(data)
     graph = graph if layer is MotifConv else graph.to_undirected()
     model = GCN(1, 2, dropout=0, layer=layer).to(graph.device)
-    return accuracy(fit_classifier(model, data, graph=graph, epochs=100)[0], data, "test_mask")
+    return accuracy(
+        fit_classifier(model, data, graph=graph, epochs=100).prediction, data, "test_mask"
+    )
 
 
 def on_cora(layer, seed):
     data = datasets.load("cora", directed=layer is MotifConv, seed=seed).to(default_device())
-    return accuracy(train_gcn(data, layer=layer)[0], data, "test_mask")
+    return accuracy(train_gcn(data, layer=layer).prediction, data, "test_mask")
 
 
 def run(table):

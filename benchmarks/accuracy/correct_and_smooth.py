@@ -39,7 +39,7 @@ METHODS = {
         label_propagation(data, alpha=alpha) for alpha in (0.5, 0.9, 0.99)
     ],
     "Linear base + C&S": correct_and_smooth,
-    "GCN": lambda data, base: [train_gcn(data)[0]],
+    "GCN": lambda data, base: [train_gcn(data).prediction],
 }
 
 

@@ -23,7 +23,7 @@ from gdlbook.spectral import (
 
 def score(make, seed):
     data = datasets.load("mnist", seed=seed).to(default_device())
-    return accuracy(fit_signals(make().to(default_device()), data)[0], data, "test_mask")
+    return accuracy(fit_signals(make().to(default_device()), data).prediction, data, "test_mask")
 
 
 def run(table):

@@ -18,7 +18,7 @@ METHODS = {
 
 
 def score(data, layer, seed):
-    return accuracy(train_gcn(data, layer=layer)[0], data, "test_mask")
+    return accuracy(train_gcn(data, layer=layer).prediction, data, "test_mask")
 
 
 def run(table):

@@ -63,8 +63,8 @@ def held_out_edges(table, name):
     @cache
     def vgae(seed):
         split, model = links.split_edges(data, seed=seed), VGAE(data.num_features)
-        score, _ = generative.fit_vgae(model.to(data.x.device), data.x, split)
-        return links.link_metrics(score, split, "test")
+        fit = generative.fit_vgae(model.to(data.x.device), data.x, split)
+        return links.link_metrics(fit.score, split, "test")
 
     def neighbours(seed):
         split = links.split_edges(data, seed=seed)
@@ -84,8 +84,8 @@ def new_nodes(table, name, column):
     def network(shape, training, seed):
         split = generative.split_nodes(data, seed=seed)
         model = VGAE(data.num_features, dropout=0.5, **shape).to(data.x.device)
-        score, _ = generative.fit_growing(model, data.x, split, **training)
-        return links.link_metrics(score, split, "test")["AUC"]
+        fit = generative.fit_growing(model, data.x, split, **training)
+        return links.link_metrics(fit.score, split, "test")["AUC"]
 
     add = partial(table.add, f"{name}, new nodes", seeds=5, metric="AUC (%)")
     add("word similarity", partial(similarity_auc, data, generative.split_nodes))
@@ -100,7 +100,7 @@ def whole_graphs(table, name, family):
     def drawn(method, seed):
         train, val = family(seed)[:150], family(seed)[150:200]
         if method == "GraphRNN, simple":
-            return generative.fit_graph_rnn(train, val, device=default_device())[0].sample(200)
+            return generative.fit_graph_rnn(train, val, device=default_device()).model.sample(200)
         if method == "training graphs":
             return train
         model = {"Erdős–Rényi": "erdos-renyi", "Barabási–Albert": "barabasi-albert"}[method]
@@ -131,16 +131,16 @@ def few_labels(table, name, per_class, share):
     def predictions(seed):
         data = split(seed)
         base = generative.base_gcn(data)
-        plain = base.probabilities()
+        plain = base.prediction
         smoothed = [propagation.smooth(data, plain, alpha=a) for a in (0, 0.5, 0.8, 0.9, 0.99)]
         codes = embedding(share, seed)
         return {
             "GCN": plain,
             "GCN + smoothing": max(smoothed, key=lambda p: accuracy(p, data, "val_mask")),
-            "GCN + dropout samples": base.probabilities(samples=50),
+            "GCN + dropout samples": generative.dropout_average(base.model, data.x, data),
             "GCN + temperature": generative.temperature_scale(plain, data),
-            BAYESIAN[0]: generative.bayesian_gcn(data, base)[0],
-            BAYESIAN[1]: generative.nonparametric_gcn(data, base, embedding=codes)[0],
+            BAYESIAN[0]: generative.bayesian_gcn(data, base).prediction,
+            BAYESIAN[1]: generative.nonparametric_gcn(data, base, embedding=codes).prediction,
         }
 
     def score(measure, method, seed):
@@ -148,7 +148,8 @@ def few_labels(table, name, per_class, share):
 
     def mlp(seed):
         data = split(seed)
-        return accuracy(train_gcn(data, layer=partial(ChebConv, K=1))[0], data, "test_mask")
+        fit = train_gcn(data, layer=partial(ChebConv, K=1))
+        return accuracy(fit.prediction, data, "test_mask")
 
     if (per_class, share) == (20, 0):
         table.add(name, "MLP", mlp, seeds=5)

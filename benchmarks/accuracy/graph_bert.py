@@ -39,7 +39,6 @@ from gdlbook.graphbert import (
     Sequences,
     cluster,
     fine_tune,
-    infer,
     pretrain,
     train_graph_bert,
 )
@@ -72,7 +71,7 @@ PRETRAINING = {
 
 def scorers(train, data, **options):
     """Functions of the seed that score one trained model, as it is and after smoothing."""
-    logits = cache(lambda seed: train(data, **options)[0])
+    logits = cache(lambda seed: train(data, **options).prediction)
     return (
         lambda seed: accuracy(logits(seed), data, "test_mask"),
         lambda seed: accuracy(smooth(data, logits(seed).softmax(1)), data, "test_mask"),
@@ -107,13 +106,13 @@ def ablate(data, seed, *, residual="graph_raw", without=None, transformer=True, 
     if not transformer:
         encoder.requires_grad_(False)
         model.head.requires_grad_(False).weight.zero_()
-    fine_tune(model, sequences, data, evaluate_every=5)
-    return accuracy(infer(model, sequences), data, "test_mask")
+    fit = fine_tune(model, sequences, data, evaluate_every=5)
+    return accuracy(fit.prediction, data, "test_mask")
 
 
 def bare_gcn(data, seed):
     model = GCN(data.num_features, data.num_classes, dropout=0).to(data.x.device)
-    return accuracy(fit_classifier(model, data)[0], data, "test_mask")
+    return accuracy(fit_classifier(model, data).prediction, data, "test_mask")
 
 
 def nmi(groups, data):

@@ -77,8 +77,8 @@ def train(dataset, method, seed, lr):
             model, settings = KinshipNetwork(SmallCNN(16), comparison(16)), {"epochs": 6}
         else:
             model, settings = comparison(12), {"epochs": 8, "batch_size": 256}
-        logits, history = fit_pairs(model.to(default_device()), data, lr=lr, **settings)
-    return model, history.best_score, pair_accuracy(logits, data, "test_mask")
+        fit = fit_pairs(model.to(default_device()), data, lr=lr, **settings)
+    return model, fit.history.best_score, pair_accuracy(fit.prediction, data, "test_mask")
 
 
 def tuned(dataset, method, seed):

@@ -81,7 +81,7 @@ def tolokers(table):
 
         def one_split(split, kernel=kernel):
             data = load("Tolokers", split=split)
-            scores = fit_residuals(kernel, data, step_size=1, steps=1000, metric=auc).scores
+            scores = fit_residuals(kernel, data, step_size=1, steps=1000, metric=auc).prediction
             return auc(scores[data.test_mask], data.y[data.test_mask])
 
         table.add(
@@ -116,7 +116,7 @@ def run(table):
         if name in SETTINGS:
             once = partial(score, name, partial(as_published, name))
             table.add(name, "Generalised RP, published settings", once, seeds=1, published=rp)
-        trained = partial(score, name, lambda data: [train_gcn(data)[0]])
+        trained = partial(score, name, lambda data: [train_gcn(data).prediction])
         table.add(name, "GCN", trained, seeds=SPLITS.get(name, 5), published=gcn)
     tolokers(table)
     for name in "Cora", "Texas":

@@ -40,14 +40,14 @@ def tuned_correct_and_smooth(data):
 
 def gat(data):
     model = GAT(data.x.shape[1], count_classes(data)).to(data.x.device)
-    return fit_gat(model, data.clone().update({"x": normalize_rows(data.x)}))[0]
+    return fit_gat(model, data.clone().update({"x": normalize_rows(data.x)})).prediction
 
 
 RECIPES = {
     "C&S": tuned_correct_and_smooth,
     "RP": residual_propagation,
-    "GCN": lambda data: train_gcn(data)[0],
-    "ChebNet": lambda data: train_gcn(data, layer=ChebConv)[0],
+    "GCN": lambda data: train_gcn(data).prediction,
+    "ChebNet": lambda data: train_gcn(data, layer=ChebConv).prediction,
     "GAT": gat,
     "BGNN": lambda data: fit_bgnn(data).prediction,
 }

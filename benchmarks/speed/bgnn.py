@@ -22,7 +22,8 @@ from torch_geometric.nn import SAGEConv
 from torch_geometric.utils import to_torch_csr_tensor
 
 from benchmarks.speed_table import agreement
-from gdlbook import datasets, default_device
+from benchmarks.workloads import synthetic
+from gdlbook import datasets
 from gdlbook.bgnn import Booster, TableGNN, fit_bgnn, fit_gnn, fit_trees, network_features
 from gdlbook.nodes import Task
 from gdlbook.tables import encode_table, node_table
@@ -77,7 +78,7 @@ def boost(method, features, y, rounds=ROUNDS):
     return np.sqrt(np.mean(residual[held] ** 2))
 
 
-def synthetic(rows, columns, outputs=1):
+def random_table(rows, columns, outputs=1):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((rows, columns))
     y = np.sin(2 * x[:, :outputs]) + x[:, -1:] * x[:, -2:-1] / 2
@@ -171,14 +172,14 @@ def their_ensemble(data):
 
 
 def regression(nodes, columns=6, hubs=False):
-    data = datasets.block_model(nodes, degree=14, features=columns, heavy_tails=hubs)
-    data.table, data.y = pd.DataFrame(data.x.numpy()), data.y.float()
-    return data.to(default_device())
+    data = synthetic(nodes, degree=14, features=columns, hubs=hubs)
+    data.table, data.y = pd.DataFrame(data.x.numpy(force=True)), data.y.float()
+    return data
 
 
 def mixed_table(rows, columns=6):
     towns = pd.Categorical(np.random.default_rng(0).integers(20, size=rows).astype(str))
-    return synthetic(rows, columns)[0].rename(columns=str).assign(town=towns)
+    return random_table(rows, columns)[0].rename(columns=str).assign(town=towns)
 
 
 def race_encoding(table, rows, columns):
@@ -201,9 +202,9 @@ def run(table):
     for case, inputs in {
         "Housing, 20,640 × 6": (housing.table, value),
         "Housing with a category": (housing.table.assign(square=square), value),
-        "3,000 × 10, three outputs": synthetic(3000, 10, 3),
-        "2,000 × 50": synthetic(2000, 50),
-        "100,000 × 6": synthetic(100_000, 6),
+        "3,000 × 10, three outputs": random_table(3000, 10, 3),
+        "2,000 × 50": random_table(2000, 50),
+        "100,000 × 6": random_table(100_000, 6),
     }.items():
         ours, theirs = (partial(boost, method, *inputs) for method in (our_trees, their_trees))
         race_once(table, "Boosting rounds", case, ours, "CatBoost, re-binning", theirs)
@@ -222,7 +223,12 @@ def run(table):
     race_encoding(table, 200_000, 6)
 
     for method, prepare, size, complexity in [
-        ("Boosting rounds", lambda n: partial(boost, our_trees, *synthetic(n, 6), 5), 20_000, "nd"),
+        (
+            "Boosting rounds",
+            lambda n: partial(boost, our_trees, *random_table(n, 6), 5),
+            20_000,
+            "nd",
+        ),
         ("fit_bgnn", lambda n: partial(our_bgnn, regression(n), 1), 5000, "nd + m"),
         ("encode_table", lambda n: partial(encode_table, mixed_table(n)), 50_000, r"nd \log n"),
     ]:

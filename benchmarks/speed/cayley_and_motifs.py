@@ -12,8 +12,9 @@ from functools import partial
 import networkx as nx
 import torch
 
-from benchmarks.speed.core import problem, torch_csr
-from benchmarks.speed.gcn import backwards, race_layer
+from benchmarks.speed.core import torch_csr
+from benchmarks.speed.gcn import race_layer
+from benchmarks.workloads import synthetic, with_gradients
 from gdlbook import Graph, datasets, default_device
 from gdlbook.spectral import MOTIFS, CayleyConv, MotifConv, cayley_transform, motif_graphs
 from gdlbook.training import seeded
@@ -23,7 +24,7 @@ TRIANGLES = list(MOTIFS)[6:]
 
 def directed(nodes, hubs=False):
     """Keep each arc of an undirected graph with chance 0.4, which leaves a few two-way pairs."""
-    arcs = problem(nodes, 1, hubs).edge_index
+    arcs = synthetic(nodes, features=1, hubs=hubs, degree=14).edge_index
     return Graph(arcs[:, torch.rand(arcs.shape[1], device=arcs.device) < 0.4], num_nodes=nodes)
 
 
@@ -57,7 +58,7 @@ def race_cayley(table, case, data, steps):
         return plain + 2 * turned.real + layer.bias
 
     method, peer = ("Cayley layer", "torch CSR") if steps else ("Exact Cayley layer", "Dense solve")
-    race_layer(table, method, case, lambda: layer(x, graph), peer, theirs)
+    race_layer(table, method, case, lambda: layer(x, graph), peer, theirs, [*layer.parameters()])
 
 
 def race_motif_layer(table, case, graph):
@@ -70,7 +71,8 @@ def race_motif_layer(table, case, graph):
         sent = sent.contiguous()
         return own - sum(alpha[k] * (s @ sent) for k, s in parts) + layer.bias
 
-    race_layer(table, "Motif layer", case, lambda: layer(x, graph), "torch CSR", theirs)
+    weights = [*layer.parameters()]
+    race_layer(table, "Motif layer", case, lambda: layer(x, graph), "torch CSR", theirs, weights)
 
 
 def race_census(table, case, graph):
@@ -99,10 +101,11 @@ def race_feed_forward(table, case, graph):
 
 def grow(table):
     def layer(make, graph):
-        return backwards(partial(make(16, 16).to(graph.device), features(graph), graph))
+        conv = make(16, 16).to(graph.device)
+        return with_gradients(partial(conv, features(graph), graph), conv.parameters())
 
     def cayley(nodes):
-        return layer(CayleyConv, Graph.from_data(problem(nodes)))
+        return layer(CayleyConv, Graph.from_data(synthetic(nodes, degree=14)))
 
     def counting(names, hubs, nodes):
         return partial(motif_graphs, directed(nodes, hubs), names)
@@ -118,7 +121,7 @@ def grow(table):
 
 def run(table):
     with warnings.catch_warnings(action="ignore"), seeded(0):  # torch warns of unchecked CSR
-        small, large = problem(1_000), problem(30_000, hubs=True)
+        small, large = synthetic(1_000, degree=14), synthetic(30_000, hubs=True, degree=14)
         race_cayley(table, "1,000 nodes", small, 10)
         race_cayley(table, "30,000 nodes with hubs", large, 10)
         race_cayley(table, "1,000 nodes", small, None)

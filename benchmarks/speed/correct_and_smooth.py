@@ -16,6 +16,7 @@ from torch_geometric.utils import to_scipy_sparse_matrix
 
 from benchmarks.speed.core import pyg_operator
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic
 from gdlbook import datasets, default_device
 from gdlbook.nodes import accuracy
 from gdlbook.propagation import (
@@ -33,9 +34,7 @@ CASES = {
 
 
 def problem(nodes, classes=16, hubs=False):
-    data = datasets.block_model(
-        nodes, classes=classes, degree=14, features=classes, heavy_tails=hubs
-    ).to(default_device())
+    data = synthetic(nodes, classes=classes, degree=14, features=classes, hubs=hubs)
     return data, data.x.softmax(1)
 
 
@@ -143,7 +142,7 @@ def run(table):
     race_both_stages(table, "20,000 nodes, 16 classes", *problem(20_000), scale=1.0)
 
     cora = datasets.random_split(datasets.load("cora")).to(default_device())
-    dense = datasets.block_model(20_000, classes=10, features=64, signal=2).to(default_device())
+    dense = synthetic(20_000, classes=10, features=64, signal=2)
     race_base(table, "Cora", cora)
     race_base(table, "20,000 nodes, 64 dense features", dense)
     race_base(table, "Cora", cora, hidden=64)

@@ -6,7 +6,6 @@ build: sparse features where its layer takes them, with dropout on their values,
 50 signals on a grid of pixels. PyG has no free or spline layer, and its Graclus needs a compiled
 extension, so those two rows have plain baselines. Graphs that are not named are synthetic."""
 
-import copy
 import warnings
 from functools import partial
 
@@ -17,8 +16,8 @@ import torch_geometric.nn as pyg
 from torch.nn import functional as F
 from torch_geometric.utils import scatter, to_torch_csr_tensor
 
-from benchmarks.speed.core import problem
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic, with_gradients
 from gdlbook import Graph, datasets, default_device, spectral
 from gdlbook.nodes import labelled, normalize_rows
 from gdlbook.sparse import compact
@@ -90,44 +89,45 @@ def race_step(table, case, data, layer):
     table.record("GCN" if layer is GCNConv else "ChebNet", case, ours, "PyG", best, check=check)
 
 
-def backwards(forward):
-    """Time a layer's two passes, and no loss."""
-    gradient = torch.randn_like(forward())
-    return lambda: forward().backward(gradient)
-
-
-def race_layer(table, method, case, ours, peer, theirs):
+def race_layer(table, method, case, ours, peer, theirs, inputs, their_inputs=None):
+    """Race two forward passes, with their gradients to `inputs`, unless the peer has its own."""
     check = agreement(ours(), theirs(), tolerance=1e-3)
-    table.add(method, case, backwards(ours), {peer: backwards(theirs)}, check=check)
+    peers = {peer: with_gradients(theirs, their_inputs or inputs)}
+    table.add(method, case, with_gradients(ours, inputs), peers, check=check)
 
 
 def race_signals(table, side, channels):
     graph = spectral.pixel_graph(side)[0].to(default_device())
     x = torch.randn(side**2, 50, channels, device=graph.device, requires_grad=True)
-    case = f"50 signals of {side} × {side} pixels, {channels} channel{'s' * (channels > 1)}"
+    width = f"{channels} channels" if channels > 1 else "1 channel"
+    case = f"50 signals of {side} × {side} pixels, {width}"
 
     layer = ChebConv(channels, 32, K=5).to(graph.device)
     batch_first = x.detach().transpose(0, 1).contiguous().requires_grad_()
-    theirs = partial(twin(layer), batch_first, graph.edge_index, graph.edge_weight.float())
+    peer = twin(layer)
+    theirs = partial(peer, batch_first, graph.edge_index, graph.edge_weight.float())
     ours = partial(layer, x, graph)
-    race_layer(table, "ChebNet", case, ours, "PyG", lambda: theirs().transpose(0, 1))
+    inputs = [x, *layer.parameters()], [batch_first, *peer.parameters()]
+    race_layer(table, "ChebNet", case, ours, "PyG", lambda: theirs().transpose(0, 1), *inputs)
 
     spline = SpectralConv(channels, 32, FourierBasis(graph), K=8)
-    plain = copy.deepcopy(spline)
 
     def three_products():
-        gains = (plain.splines @ plain.weight.flatten(1)).view(-1, channels, 32)
-        spectrum = (plain.modes.T @ x.flatten(1)).view(x.shape)
-        return (plain.modes @ spectrum.bmm(gains).flatten(1)).view(-1, 50, 32) + plain.bias
+        gains = (spline.splines @ spline.weight.flatten(1)).view(-1, channels, 32)
+        spectrum = (spline.modes.T @ x.flatten(1)).view(x.shape)
+        return (spline.modes @ spectrum.bmm(gains).flatten(1)).view(-1, 50, 32) + spline.bias
 
-    race_layer(table, "Spline layer", case, lambda: spline(x), "Plain PyTorch", three_products)
+    inputs = [x, *spline.parameters()]
+    race_layer(
+        table, "Spline layer", case, lambda: spline(x), "Plain PyTorch", three_products, inputs
+    )
 
     h = ours().detach().requires_grad_()
     cluster = spectral.coarsen(graph, levels=2)[1]
     members = spectral.cluster_members(cluster)
     pools = partial(spectral.max_pool, h, members), partial(scatter, h, cluster, 0, len(members))
     case = f"50 signals of {side} × {side} pixels, 32 channels"
-    race_layer(table, "Max pooling", case, pools[0], "PyG", partial(pools[1], reduce="max"))
+    race_layer(table, "Max pooling", case, pools[0], "PyG", partial(pools[1], reduce="max"), [h])
 
 
 def plain_coarsening(a):
@@ -156,15 +156,16 @@ def race_coarsening(table, case, data):
 
 def grow(table):
     def step(layer, nodes):
-        data = problem(nodes)
+        data = synthetic(nodes, degree=14)
         return training_step(data, network(data, layer), data.x, Graph.from_data(data))
 
     def coarsening(nodes):
-        return partial(spectral.coarsen, Graph.from_data(problem(nodes)))
+        return partial(spectral.coarsen, Graph.from_data(synthetic(nodes, degree=14)))
 
     def spline(nodes):
-        data = problem(nodes)
-        return backwards(partial(SpectralConv(16, 16, FourierBasis(data.edge_index), K=8), data.x))
+        data = synthetic(nodes, degree=14)
+        layer = SpectralConv(16, 16, FourierBasis(data), K=8)
+        return with_gradients(partial(layer, data.x), layer.parameters())
 
     nodes = partial(table.growth, unit="nodes")
     nodes("GCN", partial(step, GCNConv), 20_000, complexity="md + nd^2")
@@ -177,13 +178,13 @@ def run(table):
     with warnings.catch_warnings(action="ignore"), seeded(0):  # torch warns of unchecked CSR
         cora, pubmed = (datasets.load(name).to(default_device()) for name in ("cora", "pubmed"))
         cora.x, pubmed.x = normalize_rows(cora.x), normalize_rows(pubmed.x)
-        large, case = problem(50_000, 32, hubs=True), "50,000 nodes with hubs"
+        large, case = synthetic(50_000, features=32, hubs=True, degree=14), "50,000 nodes with hubs"
         race_step(table, "PubMed, 500 sparse columns", pubmed, GCNConv)
         for layer in GCNConv, ChebConv:
             race_step(table, "Cora, 1,433 sparse columns", cora, layer)
             race_step(table, f"{case}, 32 dense columns", large, layer)
         race_signals(table, 14, 1)
         race_signals(table, 28, 16)
-        race_coarsening(table, "3,000 nodes", problem(3_000))
+        race_coarsening(table, "3,000 nodes", synthetic(3_000, degree=14))
         race_coarsening(table, case, large)
         grow(table)

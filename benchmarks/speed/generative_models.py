@@ -22,14 +22,14 @@ from torch.nn import functional as F
 from torch_geometric.utils import add_self_loops, negative_sampling, subgraph, to_torch_csr_tensor
 
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic
 from gdlbook import Graph, datasets, default_device
 from gdlbook.generative import VGAE, BlockModel, fit_block_model, split_nodes, vgae_loss
-from gdlbook.generative.growing import growth_history, growth_loss
-from gdlbook.generative.vgae import edges_of
+from gdlbook.generative.link_prediction.growing import growth_history, growth_loss
 from gdlbook.links import NonEdges
 from gdlbook.nodes import normalize_rows
 from gdlbook.sparse import compact
-from gdlbook.training import descend, seeded
+from gdlbook.training import descend, make_optimizer, seeded
 
 
 class Encoder(torch.nn.Module):
@@ -58,14 +58,14 @@ def citations(name):
 
 
 def step(model, loss):
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
+    optimizer = make_optimizer(model.parameters(), lr=0.01)
     return lambda: descend(optimizer, loss())
 
 
 def vgae_step(table, name):
     data = citations(name)
     graph, n, device = Graph.from_data(data), data.num_nodes, data.x.device
-    x, edges, non_edges = compact(data.x), edges_of(graph), NonEdges(graph)
+    x, edges, non_edges = compact(data.x), graph.edges()[0], NonEdges(graph)
     inputs, m = (data.x.to_sparse_csr(), to_torch_csr_tensor(data.edge_index, size=n)), len(edges.T)
     looped = add_self_loops(edges, num_nodes=n)[0]
     ours = VGAE(data.num_features).to(device)
@@ -153,7 +153,7 @@ def block_sample(table, size):
 def block_fit(size):
     model = communities(size)
     graph, guess = model.sample(), model.membership.softmax(1)
-    return lambda: fit_block_model(graph, guess, steps=10).membership
+    return lambda: fit_block_model(graph, guess, steps=10).prediction
 
 
 def race_block_fit(table, size):
@@ -174,13 +174,13 @@ def race_block_fit(table, size):
 
 def growth(table):
     def problem(nodes):
-        data = datasets.block_model(nodes, heavy_tails=True).to(default_device())
+        data = synthetic(nodes, hubs=True)
         return data, VGAE(16).to(default_device())
 
     def vgae(nodes):
         data, model = problem(nodes)
         graph = Graph.from_data(data)
-        edges, non_edges = edges_of(graph), NonEdges(graph)
+        edges, non_edges = graph.edges()[0], NonEdges(graph)
         return step(
             model,
             lambda: vgae_loss(*model.encode(data.x, graph), edges, non_edges.sample(len(edges.T))),

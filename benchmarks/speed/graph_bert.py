@@ -22,25 +22,24 @@ from torch_geometric.nn import WLConv
 from torch_geometric.utils import get_ppr
 
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic, with_gradients
 from gdlbook import Graph, datasets, default_device
+from gdlbook.distributed import Share
 from gdlbook.graphbert import (
-    Block,
     Encoder,
     GraphBert,
     Sequences,
+    TransformerBlock,
     contexts,
     hop_distances,
     intimacy,
-    pretrain,
     structure_loss,
     wl_roles,
 )
+from gdlbook.graphbert.pretraining import Pretrainer, linked_sample
+from gdlbook.training import descend, make_optimizer
 
 K, ALPHA, HUBS = 7, 0.15, 16
-
-
-def synthetic(n, *, hubs=False, features=1):
-    return datasets.block_model(n, features=features, heavy_tails=hubs).to(default_device())
 
 
 def mass_meter(graph, kind="row", alpha=ALPHA, k=K):
@@ -131,21 +130,21 @@ def torch_layer(block):
     return layer.to(default_device())
 
 
-def race_backward(table, method, case, modules, ours, peer, theirs, loss=torch.sum):
+def race_backward(table, method, case, modules, ours, peer, theirs, inputs=()):
     modules = nn.ModuleList(modules).eval()
     check = agreement(ours(), theirs(), tolerance=1e-4)
-    modules.train()
-    peers = {peer: lambda: loss(theirs()).backward()}
-    table.add(method, case, lambda: loss(ours()).backward(), peers, check=check)
+    inputs = [*inputs, *modules.train().parameters()]
+    peers = {peer: with_gradients(theirs, inputs)}
+    table.add(method, case, with_gradients(ours, inputs), peers, check=check)
 
 
 def compare_blocks(table, sequences, tokens):
-    block = Block(32).to(default_device())
+    block = TransformerBlock(32).to(default_device())
     h = torch.randn(sequences, tokens, 32, device=default_device(), requires_grad=True)
     mask, layer = torch.ones_like(h[..., 0], dtype=torch.bool), torch_layer(block)
     case, peer = f"{sequences:,} sequences of {tokens}", "torch TransformerEncoderLayer"
     ours, theirs = lambda: block(h, mask)[0], lambda: layer(h, src_key_padding_mask=~mask)
-    race_backward(table, "Transformer block", case, [block, layer], ours, peer, theirs)
+    race_backward(table, "Transformer block", case, [block, layer], ours, peer, theirs, [h])
 
 
 def compare_structure_losses(table, n):
@@ -157,7 +156,7 @@ def compare_structure_losses(table, n):
         return F.mse_loss(u @ u.T, dense)
 
     ours = partial(structure_loss, z, target)
-    race_backward(table, "Structure loss", f"{n:,} nodes", [], ours, "dense pairs", every_pair)
+    race_backward(table, "Structure loss", f"{n:,} nodes", [], ours, "dense pairs", every_pair, [z])
 
 
 def compare_steps(table, name, data, k):
@@ -187,12 +186,11 @@ def compare_steps(table, name, data, k):
         lambda: model(batch),
         "dense tokens, torch's layer",
         dense,
-        partial(F.cross_entropy, target=data.y[nodes]),
     )
 
 
 def preparation(n):
-    return partial(Sequences, synthetic(n, hubs=True))
+    return partial(Sequences, synthetic(n, features=1, hubs=True))
 
 
 def star_contexts(n):
@@ -201,8 +199,17 @@ def star_contexts(n):
 
 
 def pretraining(n):
+    """The steps of `pretrain`, without its closing pass over all nodes."""
     sequences = Sequences(synthetic(n, features=64))
-    return partial(pretrain, Encoder(64).to(default_device()), sequences, steps=10)
+    model = Pretrainer(Encoder(64).to(default_device()))
+    optimizer = make_optimizer(model.parameters(), lr=0.001)
+
+    def ten_steps():
+        for _ in range(10):
+            nodes = linked_sample(sequences, 256)
+            descend(optimizer, model(sequences, nodes, Share(len(nodes))))
+
+    return ten_steps
 
 
 def run(table):

@@ -14,15 +14,15 @@ from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import eigsh
 from torch_geometric.transforms import LargestConnectedComponents
 
-from benchmarks.speed.core import problem
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic
 from gdlbook import Graph, datasets, default_device
 from gdlbook.spectral import FourierBasis, Wavelets, chebyshev_filter
 
 
-def synthetic(nodes, hubs=False):
+def connected_graph(nodes, hubs=False):
     # PyGSP gives an isolated node the frequency 0 and we give it 1, so a ring joins all nodes.
-    arcs = problem(nodes, 1, hubs).edge_index
+    arcs = synthetic(nodes, features=1, hubs=hubs, degree=14).edge_index
     ring = torch.arange(nodes, device=arcs.device)
     return Graph(torch.cat([arcs, torch.stack([ring, ring.roll(1)])], dim=1)).to_undirected()
 
@@ -98,20 +98,20 @@ def race_wavelets(table, case, graph, columns):
 
     for count in columns:
         x = signals(graph, count)
-        name = f"{case}, {count} column{'s' * (count > 1)}"
+        name = f"{case}, {count} {'columns' if count > 1 else 'column'}"
         race_precisions(table, "Wavelets", name, ours, partial(theirs, x.numpy()), x)
 
 
 def grow(table):
     def basis(nodes, k=None):
-        return partial(FourierBasis, synthetic(nodes), k=k)
+        return partial(FourierBasis, connected_graph(nodes), k=k)
 
     def wavelets(nodes):
-        graph = synthetic(nodes)
+        graph = connected_graph(nodes)
         return partial(Wavelets(FourierBasis(graph)).transform, signals(graph, 16).to(graph.device))
 
     def filtering(nodes):
-        data = problem(nodes)
+        data = synthetic(nodes, degree=14)
         return partial(chebyshev_filter, Graph.from_data(data), data.x, heat)
 
     nodes = partial(table.growth, unit="nodes")
@@ -125,15 +125,15 @@ def run(table):
     # With both components, PyGSP's partial basis lacks the second zero frequency.
     connected = LargestConnectedComponents()(datasets.load("minnesota"))
     roads = Graph.from_data(connected.to(default_device()))
-    race_basis(table, "300 nodes", synthetic(300))
-    race_basis(table, "1,500 nodes with hubs", synthetic(1_500, hubs=True))
+    race_basis(table, "300 nodes", connected_graph(300))
+    race_basis(table, "1,500 nodes with hubs", connected_graph(1_500, hubs=True))
     race_basis(table, "2,640 road junctions", roads, 16, invert=True)
-    race_basis(table, "20,000 nodes with hubs", synthetic(20_000, hubs=True), 16)
+    race_basis(table, "20,000 nodes with hubs", connected_graph(20_000, hubs=True), 16)
 
-    large = synthetic(50_000, hubs=True)
+    large = connected_graph(50_000, hubs=True)
     race_filter(table, "2,640 road junctions, 1 column", roads, 1)
     race_filter(table, "50,000 nodes with hubs, 32 columns", large, 32)
-    race_wavelets(table, "1,500 nodes", synthetic(1_500), (1, 32))
+    race_wavelets(table, "1,500 nodes", connected_graph(1_500), (1, 32))
 
     grow(table)
     table.refusal("Fourier basis", lambda: FourierBasis(large))

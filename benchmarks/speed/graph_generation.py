@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 from benchmarks.speed_table import agreement
 from gdlbook import default_device, generative
 from gdlbook.datasets.small_graphs import two_communities
-from gdlbook.generative.graph_learning import nearest_pairs
+from gdlbook.generative.uncertain_graphs._nearest import nearest_pairs
 
 
 def rnn(max_nodes):
@@ -139,7 +139,7 @@ def growth(table):
 def refusals(table):
     path, star, pairs = nx.path_graph(1001), nx.star_graph(999), [nx.path_graph(2)] * 5001
     table.refusal("GraphRNN, one graph", lambda: generative.bfs_rows(path))
-    table.refusal("GraphRNN, all rows", lambda: generative.fit_graph_rnn([star] * 50, [star]))
+    table.refusal("GraphRNN, all rows", lambda: generative.fit_graph_rnn([star] * 50, pairs[:1]))
     table.refusal("Graph MMD", lambda: generative.graph_mmd(pairs, pairs, "degree"))
     table.refusal("Graph learning", learn(50_001))
     large = Data(num_nodes=50_001)

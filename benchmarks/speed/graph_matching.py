@@ -68,9 +68,9 @@ def job(forward, model, *, training):
     def last():
         return forward()[-1].exp()
 
-    return (
-        with_gradients(last, model.parameters()) if training else torch.no_grad()(lambda: [last()])
-    )
+    if training:
+        return with_gradients(last, model.parameters())
+    return torch.no_grad()(lambda: [last()])
 
 
 def race(table, method, case, model, batch, *, training):

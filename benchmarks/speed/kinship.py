@@ -5,12 +5,11 @@ as the equations are written, and again with our trick of splitting the weights 
 concatenating. Full size is 512 peripheral nodes and widths 512 and 4.
 """
 
-from functools import partial
-
 import torch
 from torch_geometric.nn import MessagePassing
 
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import with_gradients
 from gdlbook import default_device
 from gdlbook.kinship import StarComparison
 from gdlbook.training import seeded
@@ -52,10 +51,9 @@ def edge_list_version(model, pairs, *, split=False):
     return states
 
 
-def forward_and_backward(states, model, f, g):
-    output = torch.cat(states(f, g), dim=1)
-    gradients = torch.autograd.grad(output.square().mean(), [f, g, *model.layers.parameters()])
-    return output, *gradients
+def step(states, model, f, g):
+    """A job that gives the states and their gradients."""
+    return with_gradients(lambda: torch.cat(states(f, g), 1), [f, g, *model.layers.parameters()])
 
 
 def flat(tensors):
@@ -71,7 +69,7 @@ def problem(features, widths, pairs):
 
 def full_width(features):
     model, f, g = problem(features, (512, 4), 16)
-    return partial(forward_and_backward, model.states, model, f, g)
+    return step(model.states, model, f, g)
 
 
 def run(table):
@@ -85,8 +83,8 @@ def run(table):
             "PyG edge list": edge_list_version(model, pairs),
             "PyG edge list, split weights": edge_list_version(model, pairs, split=True),
         }
-        ours = partial(forward_and_backward, model.states, model, f, g)
-        peers = {n: partial(forward_and_backward, v, model, f, g) for n, v in versions.items()}
+        ours = step(model.states, model, f, g)
+        peers = {n: step(v, model, f, g) for n, v in versions.items()}
         theirs = torch.stack([flat(peer()) for peer in peers.values()])
         check = agreement(flat(ours()), theirs, tolerance=1e-3)
         table.add("Kinship star", case, ours, peers, check=f"states and gradients {check}")

@@ -2,16 +2,18 @@
 the counts, and that no non-edge is an edge. Our times include indexing the edges, which a training
 run does only once."""
 
+from functools import partial
+
 import torch
-from sklearn.metrics import roc_auc_score
 from torch_geometric.transforms import RandomLinkSplit
 from torch_geometric.utils import negative_sampling
 
-from benchmarks.speed.core import problem
-from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic
 from gdlbook import Graph, default_device
-from gdlbook.links import NonEdges, auc, split_edges
+from gdlbook.links import NonEdges, split_edges
 from gdlbook.ranking import leave_one_out, popularity, rank_held_out
+
+problem = partial(synthetic, degree=14)
 
 
 def no_edges_among(pairs, data):
@@ -37,15 +39,6 @@ def race_non_edges(table, case, data):
     table.add("Non-edges", case, lambda: NonEdges(graph).sample(count), peers, check=check)
 
 
-def race_auc(table, count):
-    scores = torch.randn(2, count, device=default_device())
-    scores[0] += 1
-    labels, flat = (torch.arange(2 * count) < count).numpy(), scores.flatten().cpu().numpy()
-    check = agreement(auc(*scores), 100 * roc_auc_score(labels, flat), tolerance=1e-4)
-    peers = {"scikit-learn": lambda: roc_auc_score(labels, flat)}
-    table.add("AUC", f"{2 * count:,} scores", lambda: auc(*scores), peers, check=check)
-
-
 def ranking(users, items=2_000):
     pairs = torch.stack([torch.arange(users).repeat(10), torch.randint(items, (10 * users,))])
     split = leave_one_out(pairs.to(default_device()), shape=(users, items))
@@ -62,8 +55,6 @@ def run(table):
         race_split(table, case, problem(nodes, hubs=hubs))
     for case, nodes, hubs in ("3,000 nodes", 3_000, False), ("100,000 with hubs", 100_000, True):
         race_non_edges(table, case, problem(nodes, hubs=hubs))
-    for count in 500, 500_000:
-        race_auc(table, count)
     table.growth("Edge split", splitting, 20_000, unit="nodes", complexity=r"m \log m", time=12)
     table.growth(
         "Ranking all items",

@@ -14,6 +14,7 @@ from torch.nn.functional import one_hot
 
 from benchmarks.speed.core import pyg_operator
 from benchmarks.speed_table import agreement
+from benchmarks.workloads import synthetic
 from gdlbook import Graph, datasets, default_device
 from gdlbook.nodes import accuracy, normalize_rows
 from gdlbook.propagation import (
@@ -63,7 +64,7 @@ def autograd_kernel(model, x, graph):
 
 
 def blocks(nodes, classes=4, hubs=False):
-    data = datasets.block_model(nodes, classes=classes, heavy_tails=hubs).to(default_device())
+    data = synthetic(nodes, classes=classes, hubs=hubs)
     del data.val_mask
     return data
 
@@ -78,9 +79,9 @@ def few_labels(table):
 
     fit = ours()
     with table.once() as slow:
-        theirs = column_loop(cora, hops=3, gamma=1, step_size=10, steps=fit.step)
-    both = " and ".join(f"{accuracy(s, cora, 'test_mask'):.1f}%" for s in (fit.scores, theirs))
-    check = f"{agreement(fit.scores, theirs, tolerance=5e-3)}; {both}"
+        theirs = column_loop(cora, hops=3, gamma=1, step_size=10, steps=fit.history.best_epoch)
+    both = " and ".join(f"{accuracy(s, cora, 'test_mask'):.1f}%" for s in (fit.prediction, theirs))
+    check = f"{agreement(fit.prediction, theirs, tolerance=5e-3)}; {both}"
     case, cost = "Cora, to its best step", table.measure(ours)
     table.record("Generalised RP", case, cost, "training columns", slow, check=check)
 
@@ -101,7 +102,8 @@ def basic(table, nodes, classes, hubs, hops, steps):
     def ours():
         return residual_propagation(data, gamma=None, **options)
 
-    case = f"{nodes:,} nodes{' with hubs' * hubs}, {classes} classes, {hops} hops, {steps} steps"
+    size = f"{nodes:,} nodes with hubs" if hubs else f"{nodes:,} nodes"
+    case = f"{size}, {classes} classes, {hops} hops, {steps} steps"
     check = agreement(ours(), sparse_loop(data, **options), tolerance=1e-3)
     peers = {"torch CSR loop": lambda: sparse_loop(data, **options)}
     table.add("Basic RP", case, ours, peers, check=check)

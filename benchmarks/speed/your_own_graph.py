@@ -15,7 +15,8 @@ import torch
 from torch_geometric.utils import to_undirected
 
 from benchmarks.speed_table import agreement
-from gdlbook import compare, datasets, default_device, read_graph
+from benchmarks.workloads import synthetic
+from gdlbook import compare, read_graph
 from gdlbook.own_graph import to_tables
 
 CASES = {
@@ -24,16 +25,11 @@ CASES = {
     "500,000 edges with hubs, 36-character ids": (50_000, {"hubs": True, "long_ids": True}),
     "30,000 edges, 200 columns": (3_000, {"features": 200}),
 }
-
-
-def graph(nodes, features=16, hubs=False):
-    return datasets.block_model(
-        nodes, degree=20, homophily=0.5, features=features, heavy_tails=hubs
-    )
+graph = partial(synthetic, degree=20, homophily=0.5)
 
 
 def save(folder, nodes, features=2, hubs=False, long_ids=False):
-    data, rng = graph(nodes, features, hubs), np.random.default_rng(0)
+    data, rng = graph(nodes, features=features, hubs=hubs), np.random.default_rng(0)
     if long_ids:
         data.node_names = [str(uuid.UUID(bytes=rng.bytes(16))) for _ in range(nodes)]
     edge_table, node_table = to_tables(data)
@@ -59,7 +55,7 @@ def reading(folder, edges):
 
 
 def comparing(nodes, methods=None):
-    return partial(compare, graph(nodes).to(default_device()), methods=methods)
+    return partial(compare, graph(nodes), methods=methods)
 
 
 def run(table):

@@ -119,9 +119,11 @@ def test_nearly_equal_pairs_have_the_right_jacobian_and_hessian():
 
 
 def test_points_of_two_dtypes_are_measured_in_the_wider():
-    x = torch.tensor([[0.5, 0.0], [0.0, 0.25]])
+    x = expmap0(torch.randn(5, 3))
     for pair in (x, x.double()), (x.double(), x):
-        assert_close(pairwise_distance(*pair), pairwise_distance(x.double(), x.double()))
+        assert_close(
+            pairwise_distance(*pair), pairwise_distance(x.double(), x.double()), rtol=1e-12, atol=0
+        )
 
 
 def test_names_wrong_shapes_and_dtypes():

@@ -72,6 +72,13 @@ def test_symmetric_at_convergence_with_finite_gradients(norm):
     assert all(p.grad.isfinite().all() and p.grad.any() for p in model.parameters())
 
 
+def test_many_pairs_of_mixed_sizes_equal_one_pair_at_a_time():
+    graphs = [labelled(n, k) for k, n in enumerate((70, 3, 9, 3, 25))]  # in groups of six pairs
+    model, pairs = GraphDistanceNetwork(graphs, hidden=4).double(), torch.randint(5, (2, 20))
+    packed = model.pack(graphs)
+    assert_close(model(graphs, pairs), torch.cat([model(packed, p) for p in pairs.split(1, 1)]))
+
+
 def test_unknown_labels_and_no_edges():
     model = GraphDistanceNetwork([nx.empty_graph(3)])
     assert model.distance_matrix([nx.empty_graph(3), nx.empty_graph(2)]).isfinite().all()

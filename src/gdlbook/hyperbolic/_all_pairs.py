@@ -22,7 +22,7 @@ def cosh_minus_one(x: Tensor, y: Tensor, gap_x: Tensor, gap_y: Tensor, c: float 
     u = torch.cat([-2 * p, square_p, torch.ones_like(square_p)], -1) * scale_x
     v = torch.cat([q, torch.ones_like(square_q), square_q], -1) * scale_y
     with torch.autocast(u.device.type, enabled=False):
-        z = u @ v.to(u.dtype).mT
+        z = u @ v.mT
     with torch.no_grad():  # below this, the product has lost a third of its digits
         near = z <= 2 * torch.finfo(z.dtype).eps ** (1 / 3) * square_p * scale_x * scale_y.mT
     *batch, i, j = where = near.nonzero(as_tuple=True)

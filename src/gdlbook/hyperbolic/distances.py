@@ -64,6 +64,8 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
     size = math.prod(batch) * x.shape[-2] * y.shape[-2]
     instead = "take a block of rows at a time, or give matched pairs to distance"
     check_size("pairwise_distance", size, 250_000_000, unit="distances", instead=instead)
+    dtype = torch.result_type(x, y)
+    x, y = x.to(dtype), y.to(dtype)
     z = cosh_minus_one(x, y, precise_gap(x, c), precise_gap(y, c), c)
     equal = z == 0
     z = z.masked_fill(equal, 1)  # any value at which the root has a derivative

@@ -210,14 +210,10 @@ class GraphDistanceNetwork(nn.Module):
         unmatched = self.norm(scaled, torch.zeros_like(scaled[:, :1]))[..., 0]
 
         def match(pairs: np.ndarray) -> Tensor:
-            a, b = sizes[pairs].max(1).clip(1)
-            first, second, n1, n2 = torch.as_tensor(
-                np.vstack([pairs, sizes[pairs]]), device=z.device
-            )
-            substitute = self.norm(
-                x[:, :a].index_select(0, first), x[:, :b].index_select(0, second)
-            )
-            delete, insert = unmatched[first, :a], unmatched[second, :b]
+            a, b = sizes[pairs].max(1).clip(1)  # the padding beyond is cut off
+            i, j, n1, n2 = torch.as_tensor(np.vstack([pairs, sizes[pairs]]), device=z.device)
+            substitute = self.norm(x[:, :a].index_select(0, i), x[:, :b].index_select(0, j))
+            delete, insert = unmatched[i, :a], unmatched[j, :b]
             cost = cost_matrix(substitute, delete, insert, kind=self.matrix, sizes=(n1, n2))
             size = n1 + n2 if self.matrix == "bp" else n2
             return sinkhorn_value(cost, self.reg, sizes=size, steps=self.steps)
