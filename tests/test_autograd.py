@@ -13,7 +13,7 @@ from torch.autograd.functional import hessian
 from gdlbook import Graph, datasets, hyperbolic, matching, spectral
 from gdlbook import message_passing as mp
 from gdlbook.bgnn import TableGNN
-from gdlbook.matching import differences
+from gdlbook.matching.nodes import _blocks, consensus
 
 
 def points(*shape):
@@ -37,8 +37,9 @@ def test_a_gradient_penalty_through_the_decoder(c):
 
 @pytest.mark.parametrize("most", [2**21, 1])
 def test_the_matchers_judge_has_second_derivatives(most, monkeypatch):
-    monkeypatch.setattr(differences, "_MOST_DIFFERENCES", most)
-    assert gradgradcheck(differences.DifferenceMLP(3).double(), [points(2, 3, 3), points(2, 4, 3)])
+    monkeypatch.setattr(_blocks, "_MOST_DIFFERENCES", most)
+    judge = partial(_blocks.in_blocks, consensus.DifferenceMLP(3).double())
+    assert gradgradcheck(judge, [points(2, 3, 3), points(2, 4, 3)])
 
 
 def test_sinkhorn_gives_second_derivatives_only_through_its_steps():

@@ -1,4 +1,4 @@
-"""What every trainer owes its user, whatever the model."""
+"""The trainers' defaults give right answers on awkward data."""
 
 from functools import partial
 
@@ -14,22 +14,25 @@ from gdlbook import message_passing as mp
 from gdlbook.graphbert import train_graph_bert
 from gdlbook.hyperbolic import HGCN
 from gdlbook.nodes import accuracy, fit_classifier
+from gdlbook.training import loop
+from gdlbook.whole_graphs import collate, fit_graphs
 from tests.helpers import arcs, mask
 
-CLASSIFIERS = {
-    "any model": lambda d: fit_classifier(spectral.GCN(d.x.shape[1], 2), d)[0],
-    "GCN": lambda d: spectral.train_gcn(d)[0],
-    "signals": lambda d: spectral.fit_signals(torch.nn.Linear(d.x.shape[1], 2), d, epochs=30)[0],
-    "base": propagation.base_probabilities,
-    "RP": propagation.residual_propagation,
-    "FastGCN": lambda d: mp.train_fastgcn(d, steps=100)[0],
-    "MixHop": lambda d: mp.fit_mixhop(mp.MixHop(d.x.shape[1], 2), d, epochs=100)[0],
-    "GAT": lambda d: mp.fit_gat(mp.GAT(d.x.shape[1], 2), d, epochs=150)[0],
-    "Graph-BERT": lambda d: train_graph_bert(d, k=3, epochs=25)[0],
-    "Bayesian base": lambda d: generative.base_gcn(d).probabilities(),
-    "trees": lambda d: bgnn.fit_trees(d, trees=50).prediction,
-    "table GNN": lambda d: bgnn.fit_gnn(d, epochs=50).prediction,
+TRAINERS = {
+    "any model": lambda d: fit_classifier(spectral.GCN(d.x.shape[1], 2), d),
+    "GCN": spectral.train_gcn,
+    "signals": lambda d: spectral.fit_signals(torch.nn.Linear(d.x.shape[1], 2), d, epochs=30),
+    "base": propagation.fit_base_model,
+    "FastGCN": partial(mp.train_fastgcn, steps=100),
+    "MixHop": lambda d: mp.fit_mixhop(mp.MixHop(d.x.shape[1], 2), d, epochs=100),
+    "GAT": lambda d: mp.fit_gat(mp.GAT(d.x.shape[1], 2), d, epochs=150),
+    "Graph-BERT": partial(train_graph_bert, k=3, epochs=25),
+    "Bayesian base": generative.base_gcn,
+    "trees": partial(bgnn.fit_trees, trees=50),
+    "table GNN": partial(bgnn.fit_gnn, epochs=50),
 }
+CLASSIFIERS = {name: lambda d, run=run: run(d).prediction for name, run in TRAINERS.items()}
+CLASSIFIERS["RP"] = propagation.residual_propagation
 
 
 def two_blocks(**options):
@@ -77,10 +80,11 @@ def test_features_that_are_not_counts_survive(name, source):
 
 def test_word_counts_are_scaled_by_row_and_a_constant_gives_way_to_the_identity():
     data = datasets.load("cora")
-    assert torch.allclose(generative.base_gcn(data, epochs=1).x.row_sums(), torch.tensor(1.0))
+    scale = generative.base_gcn(data, epochs=1).model.scale
+    assert torch.allclose(scale(data.x).row_sums(), torch.tensor(1.0))
     data = two_blocks()
     data.x = torch.ones(300, 1)
-    assert accuracy(spectral.train_gcn(data)[0], data, "test_mask") > 90
+    assert accuracy(spectral.train_gcn(data).prediction, data, "test_mask") > 90
 
 
 @pytest.mark.parametrize("name", ["GCN", "GAT", "base", "FastGCN"])
@@ -99,13 +103,14 @@ def test_a_class_that_only_validation_has_is_just_wrong(name):
     ],
 )
 def test_an_interrupt_in_an_early_stage_ends_the_job(run, monkeypatch):
-    evaluations = iter(range(10**6))
+    evaluations, read = iter(range(10**6)), loop._read
 
-    def interrupt():
+    def interrupt(evaluation):
         if next(evaluations) == 1:
             raise KeyboardInterrupt
+        return read(evaluation)
 
-    monkeypatch.setattr(training, "read_checks", interrupt)
+    monkeypatch.setattr(loop, "_read", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run(datasets.block_model(40))
 
@@ -114,7 +119,7 @@ def test_an_interrupt_in_an_early_stage_ends_the_job(run, monkeypatch):
 def test_a_vgae_without_features_learns_from_the_structure(x):
     split = links.split_edges(datasets.block_model(400, classes=10, homophily=1.0))
     with training.seeded(0):
-        score, _ = generative.fit_vgae(model := generative.VGAE(1), x, split, epochs=60)
+        score = generative.fit_vgae(model := generative.VGAE(1), x, split, epochs=60).score
     assert links.link_metrics(score, split, "test")["AUC"] > 85
     assert torch.equal(model.decode(model(x, split.graph), split.test), score(split.test))
 
@@ -142,9 +147,9 @@ def shapes(labels):
 def test_whole_graphs_with_integer_labels_are_classified(network, labels):
     graphs = shapes(labels)
     with training.seeded(0):
-        history = mp.fit_graphs(model := network(1), graphs[:36], graphs[36:48], batch_size=12)
-    batch = mp.collate(graphs[48:])
-    assert history.best_score == 100
+        fit = fit_graphs(model := network(1), graphs[:36], graphs[36:48], batch_size=12)
+    batch = collate(graphs[48:])
+    assert fit.history.best_score == 100
     assert model(batch).shape == (12, len(labels))
     assert torch.equal(model(batch).argmax(1), batch.y.long())
     (fresh := network(1).eval()).set_outputs(len(labels))
@@ -155,7 +160,7 @@ def test_whole_graphs_with_integer_labels_are_classified(network, labels):
 @pytest.mark.parametrize("labels", [[-1, 1], [100, 250]])
 def test_whole_numbers_that_are_no_classes_are_refused(labels):
     with pytest.raises(ValueError, match=r"y\.float\(\) for regression"):
-        mp.fit_graphs(mp.NeuralFingerprint(1), shapes(labels)[:40], shapes(labels)[40:])
+        fit_graphs(mp.NeuralFingerprint(1), shapes(labels)[:40], shapes(labels)[40:])
 
 
 @pytest.mark.parametrize("steps", [5, 50, 400])

@@ -45,7 +45,7 @@ def is_untouched_copy(path):
     """Only a file that we wrote, and that nobody has changed since, matches its own stamp."""
     try:
         notebook = nbformat.read(path, as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError):
+    except ValueError, AttributeError, nbformat.ValidationError:
         return False
     return notebook.metadata.get(STAMP) == digest(notebook)
 

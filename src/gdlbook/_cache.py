@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
-
-T = TypeVar("T")
 
 _KEPT = WeakIdKeyDictionary()
 
@@ -22,7 +19,7 @@ def reusable() -> Iterator[None]:
 
 
 @torch.compiler.disable
-def remember(owner: object, key: Hashable, build: Callable[[], T], *sources: Tensor) -> T:
+def remember[T](owner: object, key: Hashable, build: Callable[[], T], *sources: Tensor) -> T:
     """Return ``build()``, reusing the result while ``owner`` lives and ``sources`` are unchanged.
 
     The result must not refer to ``owner``, or neither would ever be freed. Nothing is kept if a
@@ -44,7 +41,7 @@ def remember(owner: object, key: Hashable, build: Callable[[], T], *sources: Ten
 
 
 def _equal(copies: list[Tensor], sources: tuple[Tensor, ...]) -> bool:
-    return len(copies) == len(sources) and all(map(torch.equal, copies, sources))
+    return len(copies) == len(sources) and all(map(torch.equal, copies, sources, strict=True))
 
 
 def _versions(sources: tuple[Tensor, ...]) -> list[int]:

@@ -4,8 +4,6 @@ Every process draws the same batch and runs the model on its own part of it. PyT
 ``DistributedDataParallel`` then averages the gradients. A lone process keeps the whole batch.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

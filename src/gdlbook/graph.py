@@ -1,9 +1,7 @@
 """A checked sparse adjacency matrix and its cached operators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -15,7 +13,6 @@ from gdlbook.sparse import SparseMatrix
 
 __all__ = ["Graph", "GraphLike"]
 
-T = TypeVar("T")
 Normalization = Literal["symmetric", "row", "column"]
 LaplacianKind = Literal["normalized", "combinatorial", "random_walk"]
 
@@ -140,7 +137,7 @@ class Graph:
         arcs, weight = self.edge_index.to(device), self.edge_weight.to(device)
         return Graph(arcs, weight, num_nodes=self.num_nodes)
 
-    def operator(self, key: Hashable, build: Callable[[], T]) -> T:
+    def operator[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Return ``build()``, and keep it under ``key`` while the weights stay the same."""
         return remember(self, key, build, self.edge_weight)
 
@@ -205,7 +202,7 @@ class Graph:
 
 
 #: What every graph argument accepts: a :class:`Graph`, a PyG ``Data`` or an ``edge_index``.
-GraphLike: TypeAlias = Graph | Data | Tensor
+type GraphLike = Graph | Data | Tensor
 
 
 @torch.compiler.disable

@@ -70,9 +70,3 @@ def glorot_(weight: Tensor, *, fan_in: int, fan_out: int) -> None:
     """Draw uniform weights that keep the variance of signals and gradients about constant."""
     bound = math.sqrt(6 / (fan_in + fan_out))
     nn.init.uniform_(weight, -bound, bound)
-
-
-def glorot(*shape: int, fan_in: int, fan_out: int) -> nn.Parameter:
-    """A new parameter, drawn as by :func:`glorot_`."""
-    glorot_(weight := torch.empty(shape), fan_in=fan_in, fan_out=fan_out)
-    return nn.Parameter(weight)

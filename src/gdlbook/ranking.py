@@ -4,8 +4,6 @@ A *scorer* is a function from a vector of users to a ``(users, items)`` matrix, 
 means better. The measures are percentages.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

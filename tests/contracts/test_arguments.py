@@ -14,7 +14,7 @@ from tests.contracts.examples import example_call
 from tests.public import public_objects
 
 CALLABLES = public_objects(lambda v: inspect.isfunction(v) or "__init__" in vars(v))
-OTHER_SPELLINGS = {"learning_rate", "rate", "penalty", "prior", "decay", "hidden_channels"}
+OTHER_SPELLINGS = {"learning_rate", "rate", "penalty", "decay", "hidden_channels"}
 
 
 def graph_arguments(value):

@@ -27,7 +27,7 @@ from gdlbook.hyperbolic import (
     mobius_matvec,
     mobius_scalar_mul,
     pairwise_distance,
-    project_to_ball,
+    project,
     transport,
     transport0,
 )
@@ -267,7 +267,7 @@ def test_leaving_the_range_warns_and_stays_inside_the_ball(dtype, c):
         lambda: mobius_scalar_mul(1e6, x, c=c),
         lambda: expmap(x, 1e6 * x, c=c),
         lambda: geodesic(2, 0 * x, x, c=c),
-        lambda: project_to_ball(2 * x, c=c),
+        lambda: project(2 * x, c=c),
     ):
         with pytest.warns(SaturationWarning, match="pulled back"):
             result = leave()

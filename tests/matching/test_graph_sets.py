@@ -43,7 +43,7 @@ def test_copies_are_near_their_base():
         dearest = 2 + 2 * max(degree for _, degree in base.degree)
         assert all(1 <= edit_distance(base, copy) <= dearest for copy in copies)
     again = datasets.preferential_attachment(8, copies=2, edits=1)
-    assert all(map(nx.utils.graphs_equal, graphs, again))
+    assert all(map(nx.utils.graphs_equal, graphs, again, strict=True))
     with pytest.raises(ValueError, match="nodes must be a range"):
         datasets.preferential_attachment(nodes=(8, 5))
 

@@ -1,13 +1,13 @@
 """Cut a table's numeric columns into bins, once for all the trees that will read it."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gdlbook.tables.encoder import as_categories, as_numbers, is_numeric
 
-Rows: TypeAlias = pd.DataFrame | np.ndarray
+type Rows = pd.DataFrame | np.ndarray
 
 
 class Bins:

@@ -1,7 +1,5 @@
 """The models that the trainers return. They take features as the user has them."""
 
-from typing import TypeAlias
-
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -14,7 +12,7 @@ from gdlbook.tables import TableEncoder, node_table
 from gdlbook.tables.encoder import Scaling
 from gdlbook.tables.rows import current_table
 
-Table: TypeAlias = pd.DataFrame | Tensor
+type Table = pd.DataFrame | Tensor
 
 
 class _TableReader(nn.Module):

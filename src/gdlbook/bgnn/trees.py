@@ -1,6 +1,6 @@
 """Boosted trees on a table that is binned once. They grow on the CPU."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from gdlbook.bgnn.bins import Bins, Rows
 from gdlbook.training import History
 
 # Trees, or the constant that stands in for them where there is nothing to learn.
-Block: TypeAlias = CatBoost | np.ndarray
+type Block = CatBoost | np.ndarray
 
 
 class Booster:

@@ -44,7 +44,7 @@ class Batch:
     mask: Tensor
     neighbours: SparseMatrix
 
-    def to(self, device: torch.device | str) -> "Batch":
+    def to(self, device: torch.device | str) -> Batch:
         """Return this batch on another device."""
         return Batch(**{name: part.to(device) for name, part in vars(self).items()})
 

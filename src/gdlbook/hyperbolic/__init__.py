@@ -14,7 +14,7 @@ from gdlbook.hyperbolic.ball import (
     transport,
     transport0,
 )
-from gdlbook.hyperbolic.boundary import SaturationWarning, max_distance, project_to_ball
+from gdlbook.hyperbolic.boundary import SaturationWarning, max_distance, project
 from gdlbook.hyperbolic.distances import distance, distance0, hyperplane_distance, pairwise_distance
 from gdlbook.hyperbolic.embedding import (
     HierarchyEmbedding,
@@ -77,7 +77,7 @@ __all__ = [
     "mobius_matvec",
     "mobius_scalar_mul",
     "pairwise_distance",
-    "project_to_ball",
+    "project",
     "reconstruction",
     "sentence_pair_accuracy",
     "transport",

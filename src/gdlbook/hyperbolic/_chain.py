@@ -5,8 +5,6 @@ than the arithmetic. Here a point carries its gap along, so only the maps check 
 ``Space.chain`` picks the geometry.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -41,7 +39,7 @@ class Points:
 
     def split(self, sizes: list[int], dim: int) -> list[Points]:
         """Cut along a batch axis, like ``Tensor.split``."""
-        return list(map(Points, self.x.split(sizes, dim), self.gap.split(sizes, dim)))
+        return list(map(Points, self.x.split(sizes, dim), self.gap.split(sizes, dim), strict=True))
 
 
 Point = TypeVar("Point", Points, Tensor)

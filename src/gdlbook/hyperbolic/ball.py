@@ -13,7 +13,7 @@ from gdlbook.hyperbolic.boundary import (
     checked_gap,
     finite_max,
     max_distance,
-    project_to_ball,
+    project,
     shorten,
 )
 
@@ -40,7 +40,7 @@ def mobius_add(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     tensor([0.8000])
     """
     total = formulas.mobius_add(x, y, checked_gap(x, c), checked_gap(y, c), c)
-    return project_to_ball(total, c=c)
+    return project(total, c=c)
 
 
 def expmap0(v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
@@ -118,7 +118,7 @@ def expmap(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     gap_x = checked_gap(x, c)
     # A step may cross the whole range. Anything longer ends outside it, and could overflow.
     y, gap_y = formulas.step(shorten(v / gap_x, max_distance(x.dtype) + 1, c), c)
-    return project_to_ball(formulas.mobius_add(x, y, gap_x, gap_y, c), c=c)
+    return project(formulas.mobius_add(x, y, gap_x, gap_y, c), c=c)
 
 
 def logmap(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
@@ -143,7 +143,7 @@ def geodesic(t: float | Tensor, x: Tensor, y: Tensor, *, c: float | Tensor = 1.0
     tensor([[0.0000], [0.5000], [0.8000]])
     """
     point = formulas.geodesic(t, x, y, checked_gap(x, c), checked_gap(y, c), c)
-    return project_to_ball(point, c=c)
+    return project(point, c=c)
 
 
 def transport0(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:

@@ -32,12 +32,12 @@ def max_distance(dtype: torch.dtype = torch.float64, *, c: float | Tensor = 1.0)
     return _RANGE[dtype] / math.sqrt(curvature_value(c))
 
 
-def project_to_ball(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
+def project(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     """Pull points beyond :func:`max_distance` back to it, with a :class:`SaturationWarning`.
 
     Any finite vectors are accepted. Those within range keep their exact values.
 
-    >>> project_to_ball(torch.tensor([0.6, 0.7]))
+    >>> project(torch.tensor([0.6, 0.7]))
     tensor([0.6000, 0.7000])
     """
     return shorten(x, math.tanh(max_distance(x.dtype) / 2), c)

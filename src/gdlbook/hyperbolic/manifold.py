@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from gdlbook.hyperbolic import ball
-from gdlbook.hyperbolic.boundary import checked_gap, curvature_value, project_to_ball
+from gdlbook.hyperbolic.boundary import checked_gap, curvature_value, project
 from gdlbook.hyperbolic.distances import distance
 from gdlbook.hyperbolic.formulas import dot, square
 
@@ -40,8 +40,8 @@ class PoincareBall(geoopt.Manifold):
         return geoopt.ManifoldParameter(points.detach().clone(), manifold=self)
 
     def projx(self, x: Tensor) -> Tensor:
-        """See :func:`project_to_ball`."""
-        return project_to_ball(x, c=self.c)
+        """See :func:`project`."""
+        return project(x, c=self.c)
 
     def proju(self, x: Tensor, u: Tensor) -> Tensor:
         """Every vector is tangent to the ball."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gdlbook.hyperbolic.ball import conformal_factor
-from gdlbook.hyperbolic.boundary import project_to_ball
+from gdlbook.hyperbolic.boundary import project
 from gdlbook.hyperbolic.formulas import square
 from gdlbook.sparse import SparseMatrix
 
@@ -59,7 +59,7 @@ def einstein_midpoint(
     if (mass.square() * torch.finfo(x.dtype).eps ** 0.5 > 1 + spread).any():
         # Far out, that difference has lost half its digits: sum the squares themselves.
         spread = c * mass / total * _scatter_about(moment / mass, x, weights, factor)
-    return project_to_ball(moment / (mass - 1 + (1 + spread.clamp_min(0)).sqrt()), c=c)
+    return project(moment / (mass - 1 + (1 + spread.clamp_min(0)).sqrt()), c=c)
 
 
 def require_weights(weights: Tensor) -> None:

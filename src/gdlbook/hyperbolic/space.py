@@ -1,7 +1,5 @@
 """The one switch between the ball and flat space, so that a model and its twin share all else."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

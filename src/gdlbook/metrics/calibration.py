@@ -1,7 +1,5 @@
 """Turn any method's class scores into probabilities that mean what they say."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Scores, their standard errors, and a test of whether one prediction beats another."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

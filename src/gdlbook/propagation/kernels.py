@@ -1,7 +1,5 @@
 """The fixed kernels of residual propagation, as operators that multiply without being formed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from numbers import Integral

@@ -1,7 +1,5 @@
 """Residual propagation in closed form: any step at the cost of one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

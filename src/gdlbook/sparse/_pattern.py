@@ -1,7 +1,5 @@
 """Where a sparse matrix has entries, and the two kernels that work on those places."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 

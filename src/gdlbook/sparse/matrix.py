@@ -1,7 +1,5 @@
 """Sparse matrices and the library's one sparse product."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import scipy.sparse

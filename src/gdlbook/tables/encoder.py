@@ -1,7 +1,5 @@
 """Turn a table of numbers, categories, Booleans, dates and gaps into a feature matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

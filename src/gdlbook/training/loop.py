@@ -1,7 +1,5 @@
 """The one training loop, and what every trainer returns."""
 
-from __future__ import annotations
-
 import copy
 import math
 import os

@@ -1,7 +1,5 @@
 """The assortative mixed-membership block model, in time linear in the size of the graph."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """The Graph Distance Network: embed the nodes, price their edits, and match them softly."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass

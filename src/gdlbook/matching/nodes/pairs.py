@@ -1,7 +1,5 @@
 """Pairs of graphs to be matched node by node, and batches of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -66,7 +64,7 @@ def batch_pairs(pairs: Sequence[Pair]) -> PairBatch:
         raise ValueError("pairs must be a list of at least one Pair; write [pair] for a single one")
     graphs = [graph for pair in pairs for graph in pair[:2]]
     names = [f"the {side} of pair {p}" for p in range(len(pairs)) for side in ("source", "target")]
-    xs, arcs, types = zip(*map(_parts, graphs, names), strict=True)
+    xs, arcs, types = zip(*map(_parts, graphs, names, strict=True), strict=True)
     for what, parts in ("node features", xs), ("edge types", types):
         if len(widths := {part.shape[1] for part in parts}) > 1:
             raise ValueError(f"all graphs need the same number of {what}, got {sorted(widths)}")

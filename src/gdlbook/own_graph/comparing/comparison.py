@@ -1,7 +1,5 @@
 """Run the methods that suit a graph, and choose among them on validation data."""
 
-from __future__ import annotations
-
 import copy
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The report's line on how alike neighbours are."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The user's features, in the two forms that the methods read."""
 
-from __future__ import annotations
-
 import copy
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Look for single columns that know the answer suspiciously well."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
@@ -19,7 +19,6 @@ from gdlbook.own_graph.comparing.trials import Candidate, FittedModel, Method, T
 from gdlbook.sparse import SparseMatrix, compact
 from gdlbook.spectral import GCN, ChebConv
 
-T = TypeVar("T")
 Earlier = dict[str, Trial]
 
 # Effort follows the problem's size, roughly its nodes plus arcs, and never the clock, so that a
@@ -28,7 +27,7 @@ SMALL, LARGE = 100_000, 1_000_000
 MOST_KERNEL_NODES = 5_000
 
 
-def _by_size(problem: Problem, small: T, medium: T, large: T) -> T:
+def _by_size[T](problem: Problem, small: T, medium: T, large: T) -> T:
     return small if problem.size <= SMALL else medium if problem.size <= LARGE else large
 
 

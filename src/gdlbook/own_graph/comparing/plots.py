@@ -1,7 +1,5 @@
 """The report's two plots. Names are drawn as plain text, never as mathematics."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The outcome of a comparison: tables, verdicts and plots, under the user's own names."""
 
-from __future__ import annotations
-
 import html
 import math
 import os

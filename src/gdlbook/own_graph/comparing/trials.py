@@ -1,7 +1,5 @@
 """What is kept of each method that was tried: its model, its output and its validation score."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal

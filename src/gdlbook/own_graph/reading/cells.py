@@ -1,7 +1,5 @@
 """Decide what a column of text holds: numbers, dates, truth values or names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 import warnings

@@ -1,7 +1,5 @@
 """Cut delimited text into a grid of cells. Its separator, comments and stray quotes are found."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Read the edges' weights and directions, and merge the rows into arcs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

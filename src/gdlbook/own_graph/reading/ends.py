@@ -1,7 +1,5 @@
 """Decide which columns of the edge table hold an edge's two ends."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Read the columns to learn from, and leave out those that only identify a row."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,14 +1,11 @@
 """Open a file with the library that knows its format."""
 
-from __future__ import annotations
-
 import io
 import math
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import charset_normalizer
 import networkx as nx
@@ -18,8 +15,6 @@ from pandas.io.common import get_handle
 from gdlbook.own_graph.reading.delimited import HeaderTest, read_delimited
 from gdlbook.own_graph.reading.sheets import Sheet, from_frame
 from gdlbook.own_graph.wording import listed
-
-T = TypeVar("T")
 
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zip"}
 _EXCEL, _PARQUET = {".xlsx", ".xlsm", ".xls"}, {".parquet", ".pq"}
@@ -75,7 +70,7 @@ def read_file(
     return sheet
 
 
-def _attempt(path: Path, action: str, work: Callable[[], T]) -> T:
+def _attempt[T](path: Path, action: str, work: Callable[[], T]) -> T:
     try:
         return work()
     except Exception as error:  # each engine has its own kinds

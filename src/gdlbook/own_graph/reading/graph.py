@@ -1,7 +1,5 @@
 """From an edge table and a node table to a graph that every node-level method accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Find which row of a grid is the header, if any. Titles and repeated headers are dropped."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Decide which column of the node table holds the ids."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Read the target column: classes or values, and which labels are unknown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Decide which cells name the same node, and which name no node at all."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 

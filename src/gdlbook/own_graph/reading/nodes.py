@@ -1,7 +1,5 @@
 """Join the edges to the node table: every node gets a number, a name and a row."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

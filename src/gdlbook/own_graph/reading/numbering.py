@@ -1,7 +1,5 @@
 """Give the nodes their numbers, and look up the two ends of each edge."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table that can say where each of its cells came from, and what was guessed in reading it."""
 
-from __future__ import annotations
-
 import difflib
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence

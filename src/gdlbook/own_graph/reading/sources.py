@@ -1,12 +1,9 @@
 """Turn whatever the caller gave, a path, a DataFrame or a NetworkX graph, into two sheets."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import networkx as nx
 import pandas as pd
@@ -19,7 +16,7 @@ from gdlbook.own_graph.reading.ids import names_nodes
 from gdlbook.own_graph.reading.sheets import Sheet, from_frame
 from gdlbook.own_graph.reading.vocabulary import WEIGHT_NAMES, plain
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 # Names that no attribute of a graph will have.
 GRAPH_ID, GRAPH_ENDS = "(node)", ("(source)", "(target)")

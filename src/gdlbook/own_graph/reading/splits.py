@@ -1,7 +1,5 @@
 """Divide the labelled nodes into training, validation and test."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 
