@@ -16,8 +16,8 @@ runs, read from a third party's transcription.
 **Mammal subtrees.** Each run embeds all 1,182 WordNet mammals and splits them 60/20/20. The score
 is the mean test F1 of six yes-or-no classifiers: carnivore, ungulate, dog, bovid, rodent and
 primate. Each method chooses among three settings on the validation nodes: the rate (0.01, 0.03,
-0.1) or scikit-learn's `C` (1, 100, 10,000). The paper embeds all WordNet nouns, so its numbers do
-not compare.
+0.1) or scikit-learn's `alpha` (1, 0.01, 1e-4). The paper embeds all WordNet nouns, so its numbers
+do not compare.
 """
 
 from functools import cache, partial
@@ -96,8 +96,8 @@ def hyperplanes(x, y, train):
     return [fit_hyperplanes(x[train], y[train], lr=lr).model(x) > 0 for lr in (0.01, 0.03, 0.1)]
 
 
-def lines(x, y, train, choices=(1, 100, 10_000)):
-    models = [LogisticRegression(C=C, solver="newton-cholesky") for C in choices]
+def lines(x, y, train, choices=(1, 0.01, 0.0001)):
+    models = [LogisticRegression(alpha=a, solver="newton-cholesky") for a in choices]
     return [OneVsRestClassifier(model).fit(x[train], y[train]).predict(x) for model in models]
 
 

@@ -9,8 +9,8 @@ has width 32 and 3 steps; every MLP head has 100 units.
 
 **Glosses.** 4,800 WordNet definitions in 8 classes, over five seeded splits. Both the 60% and
 the 20-per-class splits hold out 960 texts for validation. For each split, logistic regression
-chooses C (1, 10 or 100), and Text GCN its epoch and its dropout (0.5 or 0.9), on those. Text GCN
-has the authors' width of 200, rate of 0.02 and window of 20, and drops words used once. Both
+chooses `alpha` (1, 0.1, 0.01), and Text GCN its epoch and its dropout (0.5 or 0.9), on those. Text
+GCN has the authors' width of 200, rate of 0.02 and window of 20, and drops words used once. Both
 methods see all texts without labels, and keep stop words, whose removal lowered both validation
 scores.
 
@@ -105,7 +105,8 @@ def logistic(split, seed):
     data = split(seed=seed)
     x, train = TfidfVectorizer().fit_transform(data.texts), data.train_mask.numpy()
     models = [
-        LogisticRegression(C=c, max_iter=300).fit(x[train], data.y[train]) for c in (1, 10, 100)
+        LogisticRegression(alpha=a, max_iter=300).fit(x[train], data.y[train])
+        for a in (1, 0.1, 0.01)
     ]
     options = [torch.from_numpy(model.predict_proba(x)) for model in models]
     return accuracy(max(options, key=lambda z: accuracy(z, data, "val_mask")), data, "test_mask")

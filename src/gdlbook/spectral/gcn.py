@@ -47,6 +47,7 @@ class GCN(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        # A layer of your own need not take weights.
         graph = (edge_index,) if edge_weight is None else (edge_index, edge_weight)
         h = self.first(dropout(as_features(x), self.dropout, self.training), *graph).relu()
         return self.second(dropout(h, self.dropout, self.training), *graph)

@@ -46,7 +46,8 @@ def read_target(
         if is_numeric(typed) and typed.dtype.kind != "M":
             values = as_numbers(typed)
             if np.isinf(values).any():
-                raise ValueError(f"{sheet.at(np.isinf(values).argmax())}: {column!r} is infinite")
+                row = int(np.isinf(values).argmax())
+                raise ValueError(f"{sheet.at(row)}: {column!r} is infinite")
             if task or not _are_class_numbers(sheet, column, values):
                 if not task and (code := _code_for_unknown(values)) is not None:
                     raise _may_be_unknown(sheet, column, values, code, "task='regression'")

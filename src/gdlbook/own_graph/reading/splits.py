@@ -92,7 +92,7 @@ def split_nodes(
     elif is_numeric(keys := typed_column(sheet, columns[0], spelling, remedy="")):
         times = as_numbers(keys)
         if (undated := known & np.isnan(times)).any():
-            raise ValueError(f"{sheet.at(undated.argmax())} has a label but no {columns[0]!r}")
+            raise ValueError(f"{sheet.at(int(undated.argmax()))} has a label but no {columns[0]!r}")
         parts[known], how = _in_order(times[known], train, val), f"in order of {columns[0]!r}"
     else:
         parts[known], how = _from_words(sheet, keys)[known], f"from column {columns[0]!r}"
