@@ -8,10 +8,13 @@ a tree's distances; its peer applies geoopt's ball and sphere to each pair.
 Mammals: five dimensions, with both embeddings scored by our `reconstruction`. Our time is a whole
 default run, its own scoring included. gensim's `PoincareModel` (`alpha=0.3`, 10 negatives, batches
 of 10, 10 burn-in epochs) runs on the CPU and stops at the first of its checks, five epochs apart,
-that reaches a MAP of 0.90, or after 60 seconds. Scoring it is not counted.
+that reaches a MAP of 0.90, or after 60 seconds. Scoring it is not counted. gensim has no wheel for
+Python 3.14, and is left out unless you have built it: delete the C files of its source, so that
+Cython writes them anew.
 """
 
 from functools import partial
+from importlib.util import find_spec
 
 import geoopt
 import networkx as nx
@@ -129,12 +132,15 @@ def product_space(table, n):
 
 
 def mammals(table):
-    from gensim.models.poincare import PoincareModel  # only the benchmarks need gensim
-
     pairs = datasets.load("mammals").closure
     with table.once() as cost:
         fit = hyperbolic.embed_hierarchy(pairs.to(default_device()))
     assert fit.history.best_score >= 0.9
+
+    if not find_spec("gensim"):
+        check = f"MAP {fit.history.best_score:.3f}"
+        return table.record("Poincaré embedding", "mammals, to MAP 0.90", cost, check=check)
+    from gensim.models.poincare import PoincareModel
 
     peer = PoincareModel(list(map(tuple, pairs.T.tolist())), size=5, alpha=0.3, negative=10)
     spent, score = Cost(), 0
