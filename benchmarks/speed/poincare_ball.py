@@ -5,23 +5,17 @@ relative error for pairs 1e-7 apart. The Adam step is geoopt's optimiser on our 
 `PoincareBallExact`, which also follows geodesics. The product space is $H^2 \\times S^2$, against
 a tree's distances; its peer applies geoopt's ball and sphere to each pair.
 
-Mammals: five dimensions, with both embeddings scored by our `reconstruction`. Our time is a whole
-default run, its own scoring included. gensim's `PoincareModel` (`alpha=0.3`, 10 negatives, batches
-of 10, 10 burn-in epochs) runs on the CPU and stops at the first of its checks, five epochs apart,
-that reaches a MAP of 0.90, or after 60 seconds. Scoring it is not counted. gensim has no wheel for
-Python 3.14, and is left out unless you have built it: delete the C files of its source, so that
-Cython writes them anew.
+Mammals: a whole default run in five dimensions, its own scoring included. It has no peer here,
+because gensim, which has this model, does not build on Python 3.14.
 """
 
 from functools import partial
-from importlib.util import find_spec
 
 import geoopt
 import networkx as nx
 import torch
 from torch.nn.functional import normalize
 
-from benchmarks.meter import Cost
 from benchmarks.speed_table import agreement
 from benchmarks.workloads import with_gradients
 from gdlbook import datasets, default_device, hyperbolic
@@ -137,21 +131,8 @@ def mammals(table):
         fit = hyperbolic.embed_hierarchy(pairs.to(default_device()))
     assert fit.history.best_score >= 0.9
 
-    if not find_spec("gensim"):
-        check = f"MAP {fit.history.best_score:.3f}"
-        return table.record("Poincaré embedding", "mammals, to MAP 0.90", cost, check=check)
-    from gensim.models.poincare import PoincareModel
-
-    peer = PoincareModel(list(map(tuple, pairs.T.tolist())), size=5, alpha=0.3, negative=10)
-    spent, score = Cost(), 0
-    while score < 0.9 and spent.seconds < 60:
-        with table.once() as part:
-            peer.train(epochs=5, batch_size=10)
-        spent = Cost(spent.seconds + part.seconds, part.mb and max(part.mb, spent.mb or 0))
-        rows = [peer.kv.key_to_index[node] for node in range(len(fit.prediction))]
-        score = hyperbolic.reconstruction(torch.from_numpy(peer.kv.vectors[rows]), pairs)[0]
-    check = f"MAP {fit.history.best_score:.3f}; gensim {score:.3f}"
-    table.record("Poincaré embedding", "mammals, to MAP 0.90", cost, "gensim", spent, check=check)
+    check = f"MAP {fit.history.best_score:.3f}"
+    table.record("Poincaré embedding", "mammals, to MAP 0.90", cost, check=check)
 
 
 def sums(n):
