@@ -54,7 +54,11 @@ class Graph:
         weight = check_weights(edge_index, edge_weight)
         source, target = edge_index
         shape = (self.num_nodes, self.num_nodes)
-        self.adjacency = SparseMatrix.from_entries(target, source, weight, shape)
+        # PyG lists arcs by source, which is the transpose's order. So one sort gives both matrices,
+        # and with them the check for symmetry.
+        mirror = SparseMatrix.from_entries(source, target, weight, shape)
+        self.adjacency = mirror.T
+        self.operator("one-way arc", lambda: _one_way_arc(self.adjacency, mirror))
 
     @staticmethod
     def from_data(data: Data) -> Graph:
@@ -104,7 +108,7 @@ class Graph:
 
     @property
     def _one_way_arc(self) -> tuple[int, int] | None:
-        return self.operator("one-way arc", lambda: _one_way_arc(self.adjacency))
+        return self.operator("one-way arc", lambda: _one_way_arc(self.adjacency, self.adjacency.T))
 
     def require_undirected(self, purpose: str) -> None:
         """Raise ``ValueError``, naming a one-way arc, unless the graph is undirected."""
@@ -238,14 +242,14 @@ def as_graph(
 
 
 @torch.no_grad()
-def _one_way_arc(a: SparseMatrix) -> tuple[int, int] | None:
-    """The source and target of an arc that is heavier than its reverse, if there is one."""
+def _one_way_arc(a: SparseMatrix, mirror: SparseMatrix) -> tuple[int, int] | None:
+    """The source and target of an arc that is heavier than its reverse. ``mirror`` is ``a.T``."""
     _, columns, values = a.csr()
     if not values.all():  # an arc of weight 0 needs no reverse
         rows, kept = a.pattern.rows, values != 0
-        return _one_way_arc(a.from_entries(rows[kept], columns[kept], values[kept], a.shape))
+        a = a.from_entries(rows[kept], columns[kept], values[kept], a.shape)
+        return _one_way_arc(a, a.T)
     # A matrix is symmetric if its sorted list of entries is that of its transpose.
-    mirror = a.with_values(values).T
     differ = (a.pattern.rows != mirror.pattern.rows) | (columns != mirror.pattern.columns)
     # Weights computed in float32 may differ between directions by rounding.
     differ |= (values - mirror.values).abs_().div_(values) > 1e-5

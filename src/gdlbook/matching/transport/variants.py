@@ -4,7 +4,6 @@ Each takes and returns the logarithm of a plan, of shape ``(problems, n, n)``, s
 lost to underflow. The first plan is ``exp(-cost / reg)``.
 """
 
-import itertools
 import math
 
 import torch
@@ -43,15 +42,15 @@ def sinkhorn_newton(log_plan: Tensor, tol: float, max_steps: int) -> Tensor:
 
     Rescaling crawls when a plan is nearly a permutation, and Newton's method does not.
     """
-    steps = min(12, max_steps)  # between checks for convergence
-    # A Newton step takes n^3 operations, so larger problems get it less often.
-    newton_is_due = itertools.cycle([False] * (log_plan.shape[-1] // 100) + [True])
+    first = min(12, max_steps)
+    # A Newton step takes n^3 operations, so larger problems rescale for longer in between.
+    steps = min(12 * (1 + log_plan.shape[-1] // 100), max(1, max_steps - first))
 
     def update(log_plan: Tensor) -> Tensor:
-        return sinkhorn_knopp(newton_step(log_plan) if next(newton_is_due) else log_plan, steps)
+        return sinkhorn_knopp(newton_step(log_plan), steps)
 
-    log_plan = sinkhorn_knopp(sinkhorn_log(log_plan, 1), steps - 1)
-    return until_converged(update, log_plan, tol, rounds=max_steps // steps - 1)
+    log_plan = sinkhorn_knopp(sinkhorn_log(log_plan, 1), first - 1)
+    return until_converged(update, log_plan, tol, rounds=(max_steps - first) // steps)
 
 
 def sinkhorn_annealed(log_plan: Tensor, tol: float, max_steps: int) -> Tensor:
