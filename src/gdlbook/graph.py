@@ -205,7 +205,6 @@ class Graph:
         return f"Graph(nodes={self.num_nodes}, arcs={len(self.edge_weight)})"
 
 
-#: What every graph argument accepts: a :class:`Graph`, a PyG ``Data`` or an ``edge_index``.
 type GraphLike = Graph | Data | Tensor
 
 

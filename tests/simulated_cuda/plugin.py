@@ -27,6 +27,20 @@ def pytest_load_initial_conftests():
     cuda.get_rng_state = lambda *_: GPU_RANDOM.get_state()
     cuda.set_rng_state = lambda state, *_: GPU_RANDOM.set_state(state)
 
+    # In a CUDA build of torch, these two would ask the driver.
+    torch.optim.Optimizer._accelerator_graph_capture_health_check = lambda _: None
+    torch.backends.cudnn.is_acceptable = lambda _: False
+
+    def saved_from(storage):
+        return "cuda:0" if "gpu" in vars(storage) else None
+
+    def loaded_to(storage, location):
+        if is_cuda(location):
+            storage.gpu = True
+            return storage
+
+    torch.serialization.register_package(0, saved_from, loaded_to)
+
     class EitherGenerator(type(host_generator)):
         def __call__(cls, device="cpu"):
             return GpuGenerator() if is_cuda(device) else host_generator()

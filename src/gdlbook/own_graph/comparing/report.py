@@ -1,5 +1,7 @@
 """The outcome of a comparison: tables, verdicts and plots, under the user's own names."""
 
+from __future__ import annotations  # Sphinx would evaluate Axes, which loads only to plot
+
 import html
 import math
 import os
