@@ -6,37 +6,41 @@ parts:
       - file: book/setup
       - file: book/notation
       - file: book/teaching
-  - caption: Spectral
+  - caption: Foundations
     chapters:
-      - file: nbs/graph_fourier
-      - file: nbs/spectral_convolution
-      - file: nbs/cayley_and_motifs
-  - caption: Message passing
+      - file: nbs/02_message_passing
+  - caption: Spectral methods
     chapters:
-      - file: nbs/message_passing
-      - file: nbs/molecules_and_text
-      - file: nbs/sampling
-      - file: nbs/generative_models
-  - caption: Curved spaces
+      - file: nbs/04_graph_fourier
+      - file: nbs/05_spectral_convolution
+      - file: nbs/06_cayley_and_motifs
+  - caption: Propagation and boosting
     chapters:
-      - file: nbs/poincare_ball
-      - file: nbs/hyperbolic_networks
-      - file: nbs/hyperbolic_graphs
-      - file: nbs/spherical_cnn
-  - caption: Simple models, propagated
+      - file: nbs/08_correct_and_smooth
+      - file: nbs/09_residual_propagation
+      - file: nbs/10_bgnn
+  - caption: Links and large graphs
     chapters:
-      - file: nbs/correct_and_smooth
-      - file: nbs/residual_propagation
-      - file: nbs/bgnn
-  - caption: Attention and comparison
+      - file: nbs/14_sampling
+  - caption: Transformers and text
     chapters:
-      - file: nbs/graph_bert
-      - file: nbs/kinship
-      - file: nbs/graph_distance
-      - file: nbs/graph_matching
+      - file: nbs/15_graph_bert
+  - caption: Whole graphs
+    chapters:
+      - file: nbs/18_molecules_and_text
+      - file: nbs/19_kinship
+      - file: nbs/20_graph_distance
+      - file: nbs/21_graph_matching
+      - file: nbs/22_generative_models
+  - caption: Geometry
+    chapters:
+      - file: nbs/24_poincare_ball
+      - file: nbs/25_hyperbolic_networks
+      - file: nbs/26_hyperbolic_graphs
+      - file: nbs/27_spherical_cnn
   - caption: Practice
     chapters:
-      - file: nbs/your_own_graph
+      - file: nbs/30_your_own_graph
       - file: book/files
       - file: book/distributed
   - caption: Reference

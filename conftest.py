@@ -5,6 +5,7 @@ import os
 import matplotlib.pyplot as plt
 import pytest
 from hypothesis import HealthCheck, settings
+from nbval.plugin import IPyNbCell
 
 from gdlbook.training import seeded
 
@@ -21,6 +22,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 plt.switch_backend("agg")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if isinstance(item, IPyNbCell):
+            # Checks are tagged `raises-exception`, so that a reader's run goes on. Here they bind.
+            item.options["check_exception"] = False
+        elif isinstance(item, pytest.DoctestItem):
+            # As for a reader who copies the example, the module's own names are not there.
+            item.dtest.globs = {"__name__": "__main__"}
 
 
 @pytest.fixture(autouse=True)

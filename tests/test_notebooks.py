@@ -6,17 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from book._ext.chapters import NOTEBOOKS, ROOT, read_chapters
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("nbs/*.ipynb")), ids=lambda path: path.stem)
-def test_a_chapter_is_listed_and_was_run_cleanly_from_the_top(path):
-    assert f"nbs/{path.stem}\n" in (ROOT / "_toc.yml").read_text()
-    text = path.read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", read_chapters())
+def test_a_chapter_was_run_cleanly_from_the_top(name):
+    text = (NOTEBOOKS / f"{name}.ipynb").read_text(encoding="utf-8")
     code = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
     assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
     for output in (output for cell in code for output in cell["outputs"]):
@@ -33,7 +31,7 @@ def test_a_planted_bug_fails_a_chapter(tmp_path):
     assert right.count("targets - base[nodes]") == 1
     source.write_text(right.replace("targets - base[nodes]", "base[nodes] - targets"), "utf-8")
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-x", "--nbval-lax", "nbs/correct_and_smooth.ipynb"],
+        [sys.executable, "-m", "pytest", "-x", "--nbval-lax", "nbs/08_correct_and_smooth.ipynb"],
         cwd=ROOT,
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
         capture_output=True,

@@ -10,10 +10,10 @@ COVER = ROOT / "book" / "_static" / "cover.png"
 WIDTH, HEIGHT, MARGIN = 1600, 560, 24
 # A chapter, the number of one of its figures, and two lines of caption.
 PANELS = [
-    ("graph_fourier", 0, "Spectral filters", "synthetic noise on real roads"),
-    ("residual_propagation", 0, "Graph networks", "the topics of cited papers"),
-    ("poincare_ball", 1, "Curved spaces", "circles that are all one size"),
-    ("graph_distance", 0, "Comparing graphs", "one molecule of a catalogue"),
+    ("04_graph_fourier", 0, "Spectral filters", "synthetic noise on real roads"),
+    ("09_residual_propagation", 0, "Graph networks", "the topics of cited papers"),
+    ("24_poincare_ball", 1, "Curved spaces", "circles that are all one size"),
+    ("20_graph_distance", 0, "Comparing graphs", "one molecule of a catalogue"),
 ]
 
 

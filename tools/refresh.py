@@ -3,19 +3,23 @@
 import argparse
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 
-from gdlbook import results
+sys.path.insert(0, str(Path(__file__).parents[1]))  # when run as a script
 
-NOTEBOOKS = Path(__file__).parents[1] / "nbs"
+from book._ext.chapters import NOTEBOOKS, read_chapters
+from gdlbook import results
+from tools.tidy import START, tidy
+
 RUN_TIME = re.compile(r"(?<=\*\*Run time\.\*\* About )\d+(?= seconds)")
 
 
-def client(notebook):
+def client(notebook, *, stop_at_checks=True):
     """What runs a chapter: a new kernel, whose outputs hold no progress bars or time stamps."""
     os.environ["TQDM_DISABLE"] = "1"
     return NotebookClient(
@@ -23,6 +27,7 @@ def client(notebook):
         kernel_name="python3",
         record_timing=False,
         coalesce_streams=True,
+        force_raise_errors=stop_at_checks,
         resources={"metadata": {"path": NOTEBOOKS}},
     )
 
@@ -36,28 +41,25 @@ def refresh(path, *, seconds=None):
         seconds = time.perf_counter() - start
     for cell in notebook.cells:
         cell.source = RUN_TIME.sub(str(5 * max(1, round(seconds / 5))), cell.source)
-    notebook.metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-    }
     nbformat.write(notebook, path)
+    tidy(path, START)
     print(f"{path.stem}: {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
-    known = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+    chapters = read_chapters()
+    known = {key: c.path for c in chapters.values() for key in (c.name, c.topic)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="*", help="all by default")
+    parser.add_argument("chapters", nargs="*", help="with or without numbers; all by default")
     parser.add_argument(
         "--time-only", action="store_true", help="run nothing; copy the times from `make speed`"
     )
     args = parser.parse_args()
-    chapters = [Path(name).stem for name in args.chapters] or known
-    if unknown := set(chapters) - set(known):
-        parser.error(f"no chapter {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    names = [Path(name).stem for name in args.chapters] or list(chapters)
+    if unknown := set(names) - set(known):
+        parser.error(f"no chapter {', '.join(sorted(unknown))}; choose from {', '.join(chapters)}")
     os.environ["GDLBOOK_DEVICE"] = "cpu"  # committed outputs come from a CPU
     timed = results.read("speed/chapters")["rows"] if args.time_only else []
     seconds = {row["case"]: row["seconds"] for row in timed}
-    for chapter in chapters:
-        stored = seconds[f"{chapter}.ipynb"] if args.time_only else None
-        refresh(NOTEBOOKS / f"{chapter}.ipynb", seconds=stored)
+    for path in map(known.get, names):
+        refresh(path, seconds=seconds[path.name] if args.time_only else None)

@@ -1,35 +1,78 @@
-"""Write a copy of each chapter with an empty answer cell in place of each solution."""
+"""Write a copy of each chapter for students, with something to fill in for each solution."""
 
 import argparse
-import copy
 import hashlib
 import json
 import re
+import sys
 from pathlib import Path
 
 import nbformat
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
-ROOT = Path(__file__).parents[1]
-NOTEBOOKS = ROOT / "nbs"
+sys.path.insert(0, str(Path(__file__).parents[1]))  # when run as a script
+
+from book._ext.chapters import ROOT, read_chapters, tags
+from book._ext.copies import portable, site_url
+from tools.tidy import START
+
 EXERCISE = re.compile(r"^\*\*(\d+)\. .+?\*\*", re.M)
+# nbgrader's markers, and what it puts in their place.
+ANSWER = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
+STUB = r"\1# YOUR CODE HERE\n\1raise NotImplementedError()"
 STAMP = "student_copy"
 
 
 def is_solution(cell):
-    return "solution" in cell.metadata.get("tags", [])
+    return "solution" in tags(cell)
 
 
-def student_copy(chapter):
-    """Return the chapter without its solutions. One answer cell replaces those of an exercise."""
-    notebook, cells, unanswered = copy.deepcopy(chapter), [], False
-    for cell in notebook.cells:
-        if not is_solution(cell):
-            cells.append(cell)
-            unanswered |= cell.cell_type == "markdown" and bool(EXERCISE.search(cell.source))
-        elif unanswered:
-            cells.append(nbformat.v4.new_code_cell(id=cell.id, metadata={"tags": ["answer"]}))
-            unanswered = False
-    notebook.cells = cells
+def is_stub(cell):
+    return is_solution(cell) and bool(ANSWER.search(cell.source))
+
+
+def exercises(cells):
+    """Split the cells into runs, each with its exercise's number, or None outside the exercises."""
+    runs, started = [(None, [])], False
+    for cell in cells:
+        if cell.cell_type == "markdown" and not is_solution(cell):
+            started |= "## Exercises" in cell.source
+            numbers = EXERCISE.findall(cell.source) if started else []
+            if numbers or cell.source.startswith("## "):
+                runs.append((int(numbers[-1]) if numbers else None, []))
+        runs[-1][1].append(cell)
+    return runs
+
+
+def unsolved(cells, pointer):
+    """One exercise: its stub and check if it has them, else an empty cell; then the pointer."""
+    first, kept = next(filter(is_solution, cells), cells[-1]), []
+    for cell in cells:
+        if is_stub(cell):
+            stub = ANSWER.sub(STUB, cell.source.partition("\n")[2])  # without "# Solution"
+            kept.append(new_code_cell(stub, id=cell.id, metadata={"tags": ["answer"]}))
+        elif "check" in tags(cell) and not is_solution(cell):
+            check = f'{cell.source}\nprint("Your answer passes the check.")'
+            kept.append(new_code_cell(check, id=cell.id, metadata={"tags": ["check"]}))
+        elif not is_solution(cell):
+            kept.append(cell)
+    if not any(map(is_stub, cells)):
+        kept.append(new_code_cell(id=first.id, metadata={"tags": ["answer"]}))
+    return [*kept, new_markdown_cell(pointer, id=f"{first.id}-solved")]
+
+
+def student_copy(path, beside=(), site=None):
+    """Return a notebook without its solutions. `beside` names those that are handed out with it."""
+    notebook = portable(nbformat.read(path, as_version=4), beside=beside, site=site)
+    where = "this chapter on the book's website"
+    where = f"[{where}]({site}/nbs/{path.stem}.html#exercises)" if site else where
+    pointer = "*The solution is folded under exercise {} of {}.*"
+    notebook.cells = [
+        cell
+        for number, cells in exercises(notebook.cells)
+        for cell in (unsolved(cells, pointer.format(number, where)) if number else cells)
+        if not is_solution(cell)
+    ]
     notebook.metadata[STAMP] = digest(notebook)
     nbformat.validate(notebook)
     return notebook
@@ -50,29 +93,30 @@ def is_untouched_copy(path):
     return notebook.metadata.get(STAMP) == digest(notebook)
 
 
-def write_copies(chapters, folder):
+def write_copies(paths, folder, site=None):
     """Write the copies, and return the files that were left alone to keep someone's work."""
-    if any(folder.resolve() == chapter.parent.resolve() for chapter in chapters):
+    if any(folder.resolve() == path.parent.resolve() for path in paths):
         raise ValueError(f"{folder} holds the chapters themselves; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    kept = []
-    for chapter in chapters:
-        target = folder / chapter.name
+    kept, names = [], [path.name for path in paths]
+    for path in paths:
+        target = folder / path.name
         if target.exists() and not is_untouched_copy(target):
             kept.append(target)
         else:
-            nbformat.write(student_copy(nbformat.read(chapter, as_version=4)), target)
+            nbformat.write(student_copy(path, names, site), target)
     return kept
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=ROOT / "_build" / "students")
-    folder, chapters = parser.parse_args().folder, sorted(NOTEBOOKS.glob("*.ipynb"))
+    folder = parser.parse_args().folder
+    paths = [START, *(chapter.path for chapter in read_chapters().values())]
     try:
-        kept = write_copies(chapters, folder)
+        kept = write_copies(paths, folder, site_url())
     except (ValueError, OSError) as error:
         parser.error(str(error))
     for path in kept:
         print(f"Kept {path}, which has been edited. Move it away to get a fresh copy.")
-    print(f"Wrote {len(chapters) - len(kept)} of {len(chapters)} notebooks to {folder}.")
+    print(f"Wrote {len(paths) - len(kept)} of {len(paths)} notebooks to {folder}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).parents[2]
+NOTEBOOKS = ROOT / "nbs"
 
 
 @dataclass
@@ -15,6 +16,21 @@ class Chapter:
     name: str
     part: str
     cells: list
+
+    @property
+    def path(self):
+        return NOTEBOOKS / f"{self.name}.ipynb"
+
+    @property
+    def topic(self):
+        """The name without its number."""
+        return self.name.partition("_")[2]
+
+    @property
+    def headings(self):
+        """The title and each section's heading, by the anchor that JupyterLab gives it."""
+        found = re.findall(r"^#{1,3} (.+)", self.prose, re.M)
+        return {heading.replace(" ", "-"): heading for heading in found}
 
     @property
     def prose(self):
@@ -42,8 +58,18 @@ def source(cell):
     return "".join(cell["source"])
 
 
+def tags(cell):
+    return set(cell["metadata"].get("tags", []))
+
+
+def chapter_links(markdown):
+    """Return each link to a chapter as (text, name, anchor)."""
+    link = r"\[([^\[\]]*)\]\((?:(?:\.\./)+nbs/)?(\w+)\.ipynb(?:#([^)]*))?\)"
+    return re.findall(link, markdown)
+
+
 def linked_chapters(markdown):
-    return re.findall(r"\]\((?:\.\./nbs/)?(\w+)\.ipynb(?:#[^)]*)?\)", markdown)
+    return [name for _, name, _ in chapter_links(markdown)]
 
 
 def read_cells(path):

@@ -8,14 +8,14 @@ from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
 from book._ext.alt_text import describe
-from book._ext.chapters import part_classes, read_chapters
+from book._ext.chapters import part_classes, read_chapters, tags
 from book._ext.panels import best_panel, stored_figures
 
 
 def thumbnail(cells):
     """Return a panel of the figure tagged `thumbnail`, or else of the first, and its alt text."""
     figures = stored_figures(cells)
-    tagged = [i for i in figures if "thumbnail" in cells[i]["metadata"].get("tags", [])]
+    tagged = [i for i in figures if "thumbnail" in tags(cells[i])]
     index = min(tagged or figures)
     return best_panel(figures[index]), f"Detail. {describe(cells, index)}"
 

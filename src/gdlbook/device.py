@@ -12,6 +12,8 @@ def default_device() -> torch.device:
     A GPU that torch can see but cannot run, because it is too old for this build, gives the CPU
     and a warning. Apple's MPS is never picked unasked, because it has no float64.
 
+    >>> import torch
+    >>> from gdlbook import default_device
     >>> torch.ones(1, device=default_device()).item()
     1.0
     """

@@ -28,6 +28,8 @@ def process_group() -> Iterator[torch.device]:
     With CUDA, each process takes one of its machine's GPUs and they talk through NCCL; otherwise
     through gloo. Outside ``torchrun`` this only yields :func:`~gdlbook.device.default_device`.
 
+    >>> from gdlbook import default_device
+    >>> from gdlbook.distributed import process_group
     >>> with process_group() as device:
     ...     device == default_device()
     True
@@ -56,6 +58,8 @@ def process_group() -> Iterator[torch.device]:
 class Share:
     """The part of a batch of ``size`` examples that falls to process ``rank`` of ``processes``.
 
+    >>> import torch
+    >>> from gdlbook.distributed import Share
     >>> share = Share(5, rank=1, processes=2)
     >>> share.of(torch.arange(5)), share.weight
     (tensor([2, 3, 4]), 1.2)
@@ -107,6 +111,8 @@ class Replica:
     ``generator``, which gives all processes the same numbers. A lone process has the bare model
     and ``None``, which means torch's own generator.
 
+    >>> from torch import nn
+    >>> from gdlbook.distributed import Replica
     >>> Replica(nn.Identity(), rank=0, processes=3).share(2).weight
     0.0
     """
@@ -128,6 +134,9 @@ def replicated(model: nn.Module) -> Iterator[Replica]:
     All processes of the group must enter. Inside the block each has a random stream of its own,
     for dropout. Afterwards they all continue from where ``generator`` stopped.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.distributed import replicated
     >>> from gdlbook.training import descend
     >>> model, x = nn.Linear(1, 1), torch.arange(5.)[:, None]
     >>> optimizer = torch.optim.SGD(model.parameters(), 0.01)

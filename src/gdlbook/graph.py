@@ -39,6 +39,8 @@ class Graph:
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook import Graph
     >>> path = Graph(torch.tensor([[0, 1], [1, 2]])).to_undirected()
     >>> path @ torch.tensor([1., 10., 100.])
     tensor([ 10., 101.,  10.])

@@ -20,6 +20,8 @@ class GraphLayer(MessagePassing):
     a :class:`~gdlbook.graph.Graph` or a ``Data``. It sends its matrix through :meth:`masked`, which
     is how PyG's ``Explainer`` reaches it.
 
+    >>> import torch
+    >>> from gdlbook.nn import GraphLayer
     >>> class NeighbourMean(GraphLayer):
     ...     def forward(self, x, edge_index, edge_weight=None):
     ...         x, graph = self.checked(x, edge_index, edge_weight)

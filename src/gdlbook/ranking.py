@@ -51,6 +51,8 @@ def leave_one_out(
     Users and items are different things here. If they are the nodes of one undirected graph, the
     reverse of a held-out pair would stay in training: use :func:`gdlbook.links.split_edges`.
 
+    >>> import torch
+    >>> from gdlbook.ranking import leave_one_out
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [5, 6, 7]]), time=torch.tensor([3, 1, 2]))
     >>> split.val.tolist(), split.test.tolist()
     ([[0], [7]], [[0], [5]])
@@ -91,6 +93,9 @@ def leave_one_out(
 def popularity(seen: SparseMatrix) -> Scorer:
     """The baseline that scores each item by how many users have it, alike for every user.
 
+    >>> import torch
+    >>> from gdlbook import SparseMatrix
+    >>> from gdlbook.ranking import popularity
     >>> popularity(SparseMatrix.from_tensor(torch.tensor([[1., 1.], [0., 1.]])))(torch.tensor([0]))
     tensor([[1., 2.]])
     """
@@ -103,6 +108,9 @@ def similar_items(seen: SparseMatrix) -> Scorer:
 
     Similarity is the cosine between columns of ``seen``: items are alike if they share users.
 
+    >>> import torch
+    >>> from gdlbook import SparseMatrix
+    >>> from gdlbook.ranking import similar_items
     >>> seen = SparseMatrix.from_tensor(torch.tensor([[1., 0., 0.], [1., 1., 0.], [0., 0., 1.]]))
     >>> similar_items(seen)(torch.tensor([0]))
     tensor([[1.0000, 0.7071, 0.0000]])
@@ -138,6 +146,8 @@ def rank_held_out(score: Scorer, split: RankingSplit, part: str) -> Tensor:
     item counts as had. Ranking against a sample of items instead would flatter every method.
     Time grows as users × items; users go in batches, so memory does not.
 
+    >>> import torch
+    >>> from gdlbook.ranking import leave_one_out, rank_held_out
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [0, 1, 2]]), shape=(1, 5))
     >>> rank_held_out(lambda users: torch.arange(5.)[None], split, "test")
     tensor([3.])
@@ -159,6 +169,9 @@ def rank_held_out(score: Scorer, split: RankingSplit, part: str) -> Tensor:
 def top_items(score: Scorer, seen: SparseMatrix, users: Tensor, *, k: int = 10) -> Tensor:
     """Return each user's ``k`` best items among those not in ``seen``, best first; -1 pads.
 
+    >>> import torch
+    >>> from gdlbook import SparseMatrix
+    >>> from gdlbook.ranking import popularity, top_items
     >>> seen = SparseMatrix.from_tensor(torch.tensor([[1., 1., 0.], [0., 1., 0.]]))
     >>> top_items(popularity(seen), seen, torch.tensor([0, 1]), k=2)
     tensor([[ 2, -1],
@@ -178,6 +191,8 @@ def top_items(score: Scorer, seen: SparseMatrix, users: Tensor, *, k: int = 10) 
 def hit_rate(ranks: Tensor, k: int = 10) -> float:
     """The percentage of ranks that are at most ``k``.
 
+    >>> import torch
+    >>> from gdlbook.ranking import hit_rate
     >>> hit_rate(torch.tensor([1, 3, 20, 50]))
     50.0
     """
@@ -189,6 +204,8 @@ def ndcg(ranks: Tensor, k: int = 10) -> float:
 
     This is the normalised discounted cumulative gain when each user has one relevant item.
 
+    >>> import torch
+    >>> from gdlbook.ranking import ndcg
     >>> ndcg(torch.tensor([1, 3, 20, 50]))
     37.5
     """
@@ -198,6 +215,8 @@ def ndcg(ranks: Tensor, k: int = 10) -> float:
 def mrr(ranks: Tensor) -> float:
     """The mean reciprocal rank, as a percentage.
 
+    >>> import torch
+    >>> from gdlbook.ranking import mrr
     >>> mrr(torch.tensor([1, 4]))
     62.5
     """
@@ -209,6 +228,8 @@ def ranking_metrics(
 ) -> dict[str, float]:
     """Return the hit rate and NDCG at ``k``, and the MRR, on ``"val"`` or ``"test"``.
 
+    >>> import torch
+    >>> from gdlbook.ranking import leave_one_out, popularity, ranking_metrics
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [0, 1, 2]]))
     >>> ranking_metrics(popularity(split.train), split, "test")
     {'HR@10': 100.0, 'NDCG@10': 100.0, 'MRR': 100.0}

@@ -20,6 +20,7 @@ FOLDER = (
 def read(name: str) -> dict[str, Any]:
     """Return a stored file, such as ``"accuracy/gcn"``: its method, hardware and rows.
 
+    >>> from gdlbook.results import read
     >>> sorted(read("accuracy/gcn"))
     ['hardware', 'method', 'rows']
     """
@@ -33,6 +34,7 @@ def read(name: str) -> dict[str, Any]:
 def scores(name: str, dataset: str, method: str, metric: str | None = None) -> Scores:
     """Return the per-seed scores of one row of ``accuracy/<name>``.
 
+    >>> from gdlbook.results import scores
     >>> len(scores("gcn", "Cora", "GCN").values)
     10
     """
@@ -49,6 +51,7 @@ def scores(name: str, dataset: str, method: str, metric: str | None = None) -> S
 def accuracy_table(name: str, *, datasets: tuple[str, ...] | None = None) -> pd.DataFrame:
     """Lay out ``accuracy/<name>`` as text: ours beside the published number.
 
+    >>> from gdlbook.results import accuracy_table
     >>> list(accuracy_table("gcn", datasets=("Cora",)))
     ['Data', 'Method', 'Metric', 'Ours', 'Runs', 'Published']
     """

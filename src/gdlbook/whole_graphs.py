@@ -32,6 +32,10 @@ class GraphRegressor(nn.Module):
     The output has shape ``(graphs, targets, classes)``, less any of the last two axes that would
     have length 1.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.whole_graphs import GraphRegressor
     >>> class Total(GraphRegressor):
     ...     def __init__(self):
     ...         super().__init__()
@@ -82,6 +86,9 @@ def collate(graphs: Sequence[Data], *, device: torch.device | str | None = None)
     ``y`` and ``pos`` are left out if some graph lacks them, so measured and unmeasured molecules
     can be mixed.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.whole_graphs import collate
     >>> pair = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [1]]))
     >>> collate([pair, pair]).edge_index.tolist()
     [[0, 2], [1, 3]]
@@ -130,6 +137,9 @@ def split_graphs(
 ) -> tuple[list[Data], list[Data], list[Data]]:
     """Deal graphs into training, validation and test lists, stratified by their first target.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.whole_graphs import split_graphs
     >>> graphs = [Data(y=torch.tensor([i % 2])) for i in range(20)]
     >>> [sorted(int(g.y) for g in part) for part in split_graphs(graphs)[1:]]
     [[0, 1], [0, 1]]
@@ -149,6 +159,9 @@ def split_graphs(
 def graph_score(prediction: Tensor, graphs: Sequence[Data]) -> float:
     """The accuracy in per cent, or the RMSE, of a model's output on ``graphs``, over all targets.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.whole_graphs import graph_score
     >>> graph_score(torch.tensor([3., 3.]), [Data(y=torch.tensor([y])) for y in (1., 5.)])
     2.0
     """
@@ -182,7 +195,11 @@ def fit_graphs(
     Adam's rate falls to zero along a cosine. The graphs are dealt into batches once, so that
     their sparse matrices are built once, and each epoch visits the batches in a new order.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from torch_geometric.data import Data
     >>> from torch_geometric.nn import global_add_pool
+    >>> from gdlbook.whole_graphs import GraphRegressor, collate, fit_graphs
     >>> class Counter(GraphRegressor):
     ...     def __init__(self):
     ...         super().__init__()

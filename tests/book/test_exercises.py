@@ -1,7 +1,5 @@
 """The chapters' exercises, and the copies that students get."""
 
-import ast
-import json
 import subprocess
 import sys
 
@@ -9,38 +7,30 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from book._ext.chapters import read_chapters, tags
+from tests.book.static import assertions, undefined_names
 from tools import student_copies
-from tools.student_copies import EXERCISE, is_solution, student_copy, write_copies
+from tools.student_copies import exercises, is_solution, is_stub, student_copy, write_copies
+from tools.tidy import START, tidied
 
-PATHS = sorted(student_copies.NOTEBOOKS.glob("*.ipynb"))
-SOLUTION = {"tags": ["solution", "hide-cell"]}
+PATHS = [chapter.path for chapter in read_chapters().values()]
+SOLUTION, CHECK = {"tags": ["solution"]}, {"tags": ["check"]}
+DOUBLE = """\
+def double(x):
+    ### BEGIN SOLUTION
+    return 2 * x
+    ### END SOLUTION"""
 each_chapter = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 
 
-def exercises(notebook):
-    """Return each exercise's number with its solution cells."""
-    found = []
-    for cell in notebook.cells:
-        if is_solution(cell):
-            found[-1][1].append(cell)
-        elif cell.cell_type == "markdown" and (found or "## Exercises" in cell.source):
-            found += [(int(number), []) for number in EXERCISE.findall(cell.source)]
-    return found
+def numbered(notebook):
+    return [(number, cells) for number, cells in exercises(notebook.cells) if number]
 
 
-def asserts(cell):
-    return cell.cell_type == "code" and any(
-        isinstance(node, ast.Assert)
-        or (isinstance(node, ast.Call) and "assert_" in ast.unparse(node.func))
-        for node in ast.walk(ast.parse(cell.source))
-    )
-
-
-def undefined_names(folder):
-    check = ["check", "--isolated", "--no-cache", "--select=F821", "--output-format=json"]
-    files = sorted(folder.glob("*.ipynb"))
-    run = subprocess.run([sys.executable, "-m", "ruff", *check, *files], capture_output=True)
-    return [(fault["filename"], fault["message"]) for fault in json.loads(run.stdout)]
+def lesson(notebook):
+    """The code outside the exercises."""
+    cells = [cell for number, run in exercises(notebook.cells) if not number for cell in run]
+    return [cell.source for cell in cells if cell.cell_type == "code"]
 
 
 @pytest.fixture
@@ -50,48 +40,56 @@ def chapter(tmp_path):
         new_markdown_cell("## Exercises\n\n**1. A sum.** Add them."),
         new_code_cell("given = 40"),
         new_markdown_cell("<details>It is 42.</details>", metadata=SOLUTION),
-        new_code_cell("total = given + 2\nassert total == 42", metadata=SOLUTION, outputs=answer),
-        new_markdown_cell("**2. Why?** Explain."),
-        new_code_cell("assert total", metadata=SOLUTION),
+        new_code_cell("total = given + 2", metadata=SOLUTION, outputs=answer),
+        new_markdown_cell("**2. Twice.** Explain, and write `double`."),
+        new_code_cell(DOUBLE, metadata=SOLUTION),
+        new_code_cell('assert double(3) == 6, "Twice 3 is 6."', metadata=CHECK),
+        new_markdown_cell("## References"),
     ]
     (tmp_path / "nbs").mkdir()
-    nbformat.write(new_notebook(cells=cells), path := tmp_path / "nbs" / "sums.ipynb")
+    nbformat.write(tidied(new_notebook(cells=cells), None), path := tmp_path / "nbs" / "sums.ipynb")
     return path
 
 
 @each_chapter
-def test_three_or_more_exercises_each_have_a_folded_solution_that_asserts(path):
-    found = exercises(nbformat.read(path, 4))
+def test_three_or_more_exercises_each_have_a_solution_and_a_check(path):
+    found = numbered(nbformat.read(path, 4))
     assert len(found) >= 3
     assert [number for number, _ in found] == list(range(1, len(found) + 1))
-    assert [number for number, cells in found if not any(map(asserts, cells))] == []
-    for cell in (cell for _, cells in found for cell in cells):
-        assert "hide-cell" in cell.metadata.tags
-        assert not {"nbval-skip", "skip-execution", "raises-exception"} & set(cell.metadata.tags)
-        assert cell.cell_type == "code" or cell.source.startswith("<details")
+    for number, cells in found:
+        assert any(map(is_solution, cells)), number
+        assert any("check" in tags(cell) for cell in cells), number
+        for cell in cells:
+            assert not {"nbval-skip", "skip-execution"} & tags(cell)
+            if cell.cell_type == "markdown":  # which also catches a forgotten tag
+                assert cell.source.startswith("<details") == is_solution(cell)
 
 
 @each_chapter
-def test_a_copy_keeps_all_but_the_solutions_and_has_a_cell_for_each_answer(path):
-    original = nbformat.read(path, 4)
-    copy = nbformat.reads(nbformat.writes(student_copy(original)), 4)
-    nbformat.validate(copy)
-    answers = [cell for cell in copy.cells if "answer" in cell.metadata.get("tags", [])]
-    rest = [cell for cell in copy.cells if cell not in answers]
-    assert [(cell.source, cell.outputs) for cell in answers] == [("", [])] * len(
-        exercises(original)
-    )
-    assert rest == [cell for cell in original.cells if not is_solution(cell)]
+def test_an_exercise_or_more_has_a_stub_and_each_stub_has_a_check_for_students(path):
+    stubs = 0
+    for number, cells in numbered(nbformat.read(path, 4)):
+        kept = [cell for cell in cells if "check" in tags(cell) and not is_solution(cell)]
+        assert bool(kept) == any(map(is_stub, cells)), number
+        assert not any(assertions(cell.source) for cell in cells if is_stub(cell)), number
+        stubs += bool(kept)
+    assert stubs >= 1
+
+
+@each_chapter
+def test_a_copy_has_no_solution_and_a_place_and_a_pointer_for_each(path, tmp_path):
+    write_copies([path], tmp_path)
+    original, copy = nbformat.read(path, 4), nbformat.read(tmp_path / path.name, 4)
+    assert len(numbered(copy)) == len(numbered(original))
+    for number, cells in numbered(copy):
+        answers = [cell for cell in cells if "answer" in tags(cell)]
+        assert answers
+        assert [cell.outputs for cell in answers] == [[]] * len(answers)
+        assert f"under exercise {number} " in cells[-1].source
     text = "\n".join(cell.source for cell in copy.cells)
     assert [c.source for c in original.cells if is_solution(c) and c.source in text] == []
-    # This also catches a solution whose author forgot the tag.
-    after = text.partition("## Exercises")[2]
-    assert "<details" not in after
-    assert "assert" not in after
-
-
-def test_no_other_cell_needs_a_name_from_a_solution(tmp_path):
-    write_copies(PATHS, tmp_path)
+    assert "SOLUTION" not in text
+    assert lesson(copy) == lesson(original)
     assert undefined_names(tmp_path) == []
 
 
@@ -100,15 +98,24 @@ def test_a_name_from_a_solution_would_be_noticed(chapter, tmp_path):
     notebook.cells.append(new_code_cell("print(total)"))
     nbformat.write(notebook, chapter)
     write_copies([chapter], tmp_path)
-    assert [message for _, message in undefined_names(tmp_path)] == ["Undefined name `total`"]
+    assert undefined_names(tmp_path) == ["Undefined name `total`"]
 
 
-def test_the_answer_cell_follows_what_the_exercise_gives(chapter, tmp_path):
-    write_copies([chapter], tmp_path)
-    copy = tmp_path / chapter.name
-    sources = [cell.source for cell in nbformat.read(copy, 4).cells]
-    assert sources[1:] == ["given = 40", "", "**2. Why?** Explain.", ""]
-    assert "forty-two" not in copy.read_text()
+def test_an_empty_cell_follows_what_the_exercise_gives(chapter):
+    copy = student_copy(chapter, site="https://example.org/book")
+    given, answer, pointer = (cell.source for cell in numbered(copy)[0][1][1:])
+    assert (given, answer) == ("given = 40", "")
+    assert "(https://example.org/book/nbs/sums.html#exercises)" in pointer
+    assert "forty-two" not in nbformat.writes(copy)
+
+
+def test_a_stub_is_told_whether_it_is_right(chapter, capsys):
+    stub, check = (cell.source for cell in numbered(student_copy(chapter))[1][1][1:3])
+    assert stub == "def double(x):\n    # YOUR CODE HERE\n    raise NotImplementedError()"
+    with pytest.raises(AssertionError, match="Twice 3 is 6"):
+        exec(f"{stub.replace('raise NotImplementedError()', 'return x')}\n{check}", {})
+    exec(f"{stub.replace('raise NotImplementedError()', 'return x + x')}\n{check}", {})
+    assert capsys.readouterr().out == "Your answer passes the check.\n"
 
 
 def test_an_untouched_copy_is_brought_up_to_date(chapter, tmp_path):
@@ -148,5 +155,6 @@ def test_a_chapter_is_never_overwritten(chapter, tmp_path):
 
 def test_the_command_writes_every_chapter(tmp_path):
     command = [sys.executable, student_copies.__file__, tmp_path / "term"]
-    assert f"Wrote {len(PATHS)} of {len(PATHS)}" in subprocess.check_output(command, text=True)
-    assert sorted(path.name for path in (tmp_path / "term").iterdir()) == [p.name for p in PATHS]
+    names = [path.name for path in (START, *PATHS)]
+    assert f"Wrote {len(names)} of {len(names)}" in subprocess.check_output(command, text=True)
+    assert sorted(path.name for path in (tmp_path / "term").iterdir()) == names

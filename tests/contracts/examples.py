@@ -7,7 +7,6 @@ import ast
 import copy
 import doctest
 import inspect
-import sys
 from dataclasses import dataclass
 from unittest.mock import patch
 
@@ -17,16 +16,18 @@ from gdlbook.training import seeded
 
 
 def example_code(value):
-    """The example's statements, without those that are meant to fail."""
     examples = doctest.DocTestParser().get_examples(value.__doc__ or "")
-    return ast.parse("".join(e.source for e in examples if e.exc_msg is None))
+    return ast.parse("".join(example.source for example in examples))
 
 
 def run_example(value, **replaced):
     """Run the example as doctest would, and return the names that it leaves."""
-    names = vars(sys.modules[value.__module__]) | replaced
+    names = {}
     with seeded(0):
-        exec(compile(example_code(value), f"the example of {value.__name__}", "exec"), names)
+        for statement in example_code(value).body:
+            code = compile(ast.Module([statement]), f"the example of {value.__name__}", "exec")
+            exec(code, names)
+            names |= replaced  # over what the example has just imported
     return names
 
 

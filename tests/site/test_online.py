@@ -22,15 +22,15 @@ def build(folder, url):
     config["sphinx"]["local_extensions"] = {"online": str(ROOT / "book/_ext")}
     config["sphinx"]["extra_extensions"] = []
     (folder / "_config.yml").write_text(yaml.dump(config))
-    (folder / "_toc.yml").write_text("format: jb-book\nroot: nbs/graph_fourier\n")
+    (folder / "_toc.yml").write_text("format: jb-book\nroot: nbs/04_graph_fourier\n")
     (folder / "nbs").mkdir()
-    shutil.copy(ROOT / "nbs/graph_fourier.ipynb", folder / "nbs")
+    shutil.copy(ROOT / "nbs/04_graph_fourier.ipynb", folder / "nbs")
     command = [Path(sys.executable).with_name("jupyter-book"), "build", folder, "--quiet"]
     return subprocess.run(command, capture_output=True, text=True)
 
 
 def header_links(folder):
-    page = (folder / "_build/html/nbs/graph_fourier.html").read_text(encoding="utf-8")
+    page = (folder / "_build/html/nbs/04_graph_fourier.html").read_text(encoding="utf-8")
     links = BeautifulSoup(page, "html.parser").select(".article-header-buttons a[href^=http]")
     return {link["href"] for link in links}
 
@@ -45,10 +45,10 @@ def test_the_url_turns_on_colab_and_binder(tmp_path):
     assert build(tmp_path, "https://github.com/ada/book.git").returncode == 0
     assert header_links(tmp_path) == {
         "https://github.com/ada/book",
-        "https://colab.research.google.com/github/ada/book/blob/colab/nbs/graph_fourier.ipynb",
-        "https://mybinder.org/v2/gh/ada/book/main?urlpath=lab/tree/nbs/graph_fourier.ipynb",
+        "https://colab.research.google.com/github/ada/book/blob/colab/nbs/04_graph_fourier.ipynb",
+        "https://mybinder.org/v2/gh/ada/book/main?urlpath=lab/tree/nbs/04_graph_fourier.ipynb",
     }
-    copy = nbformat.read(tmp_path / "_build/colab/nbs/graph_fourier.ipynb", as_version=4)
+    copy = nbformat.read(tmp_path / "_build/colab/nbs/04_graph_fourier.ipynb", as_version=4)
     nbformat.validate(copy)
     first = next(cell for cell in copy.cells if cell.cell_type == "code")
     assert '%pip install --quiet "git+https://github.com/ada/book@main"' in first.source

@@ -55,7 +55,7 @@ def test_internal_links_lead_somewhere(built):
 
 def test_the_menu_opens_on_a_phone(page, site):
     page.set_viewport_size(PHONE)
-    page.goto(f"{site}/nbs/graph_fourier.html")
+    page.goto(f"{site}/nbs/04_graph_fourier.html")
     link = page.locator(".bd-sidebar-primary a", has_text="Notation")
     expect(link).not_to_be_in_viewport()
     page.locator(".primary-toggle:visible").first.click()
@@ -64,7 +64,7 @@ def test_the_menu_opens_on_a_phone(page, site):
 
 
 def test_solutions_start_folded(page, site):
-    page.goto(f"{site}/nbs/graph_fourier.html")
+    page.goto(f"{site}/nbs/04_graph_fourier.html")
     solution = page.locator(".tag_solution").first
     expect(solution.locator("pre")).to_be_hidden()
     solution.get_by_text("Solution").first.click()
@@ -73,7 +73,7 @@ def test_solutions_start_folded(page, site):
 
 def test_figures_stay_legible_on_a_phone(page, site):
     page.set_viewport_size(PHONE)
-    page.goto(f"{site}/nbs/graph_fourier.html")
+    page.goto(f"{site}/nbs/04_graph_fourier.html")
     scale = "image => image.getBoundingClientRect().width / image.naturalWidth"
     scales = [image.evaluate(scale) for image in page.locator(".cell_output > img").all()]
     assert scales

@@ -16,6 +16,9 @@ class Bins:
     A tree only asks which side of a threshold a value lies on, so bin numbers serve as well as
     values, and the sorting that finds them is needed only once. Categories stay categories.
 
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from gdlbook.bgnn.bins import Bins
     >>> table = pd.DataFrame({"size": [3.0, 700.0, None, 5.0]})
     >>> Bins(table, np.arange(4), 8)(table).argsort(0).flatten().tolist()
     [2, 0, 3, 1]

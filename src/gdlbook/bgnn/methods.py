@@ -52,6 +52,9 @@ def network_features(
 
     Given another ``table`` with the same columns, that one is encoded, by the rules from ``data``.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.bgnn import network_features
     >>> train = torch.tensor([True, True, True, False])
     >>> data = Data(torch.tensor([[1.], [2.], [900.], [2.]]), y=torch.ones(4), train_mask=train,
     ...             val_mask=~train)
@@ -71,6 +74,7 @@ def fit_trees(
     :class:`Booster` itself is ``fit.model.booster``.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.bgnn import fit_trees
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(200, features=4, signal=4)
     >>> fit = fit_trees(data, trees=20)
@@ -137,7 +141,9 @@ def fit_gnn(
     ``scaling`` goes to :class:`~gdlbook.tables.TableEncoder`. The prediction is probabilities, or
     values like ``y``. The GNN itself is ``fit.model.network``.
 
+    >>> from functools import partial
     >>> from gdlbook import datasets
+    >>> from gdlbook.bgnn import TableGNN, fit_gnn
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(200, features=4, signal=3)
     >>> fit = fit_gnn(data, gnn=partial(TableGNN, hidden=64, dropout=0.5), epochs=20)
@@ -179,6 +185,7 @@ def fit_res_gnn(
     it with ``new_nodes=True``.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.bgnn import fit_res_gnn
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(200, features=4, signal=3)
     >>> fit = fit_res_gnn(data, trees=5, epochs=20)
@@ -280,6 +287,7 @@ def fit_bgnn(
     Examples
     --------
     >>> from gdlbook import datasets
+    >>> from gdlbook.bgnn import fit_bgnn
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(200, features=4, signal=3)
     >>> fit = fit_bgnn(data, rounds=2)

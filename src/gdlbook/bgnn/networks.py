@@ -69,6 +69,8 @@ class TableGNN(nn.Module):
     --------
     On a path, two layers cannot tell the first node that the fourth has changed:
 
+    >>> import torch
+    >>> from gdlbook.bgnn import TableGNN
     >>> model, path = TableGNN(1, 1), torch.tensor([[1, 2, 3], [0, 1, 2]])
     >>> before = model(torch.tensor([[1.], [1.], [1.], [1.]]), path)
     >>> after = model(torch.tensor([[1.], [1.], [1.], [9.]]), path)

@@ -41,6 +41,9 @@ class Booster:
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import torch
+    >>> from gdlbook.bgnn import Booster
     >>> booster = Booster(pd.DataFrame({"x": [0, 0, 1, 1]}), torch.arange(4), 1, lr=0.5)
     >>> booster.grow(torch.tensor([[2.], [2.], [6.], [6.]]), 50).round().flatten()
     tensor([2., 2., 6., 6.], dtype=torch.float64)

@@ -26,6 +26,7 @@ def block_model(
     ``heavy_tails`` gives the nodes Pareto-distributed degrees. Repeated edges and loops are
     dropped, so the mean degree falls a little short of ``degree``.
 
+    >>> from gdlbook.datasets import block_model
     >>> data = block_model(100, homophily=1.0)
     >>> bool((data.y[data.edge_index[0]] == data.y[data.edge_index[1]]).all())
     True

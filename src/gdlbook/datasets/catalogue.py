@@ -44,6 +44,7 @@ def load(name: str, **options: Any) -> Any:
     Graphs are PyG ``Data`` with features as published, not normalised. The data page lists every
     set and its options.
 
+    >>> from gdlbook.datasets import load
     >>> data = load("citeseer")
     >>> data.num_nodes, int(data.train_mask.sum())
     (3327, 120)

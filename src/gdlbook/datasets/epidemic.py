@@ -39,6 +39,7 @@ def epidemic_tree(
     is 1 for the infected. ``parent`` (-1 at the root) and ``depth`` are for drawing, not for
     models. The split is 60/20/20.
 
+    >>> from gdlbook.datasets.epidemic import epidemic_tree
     >>> data = epidemic_tree(100)
     >>> data.num_edges // 2, int(data.y.sum())
     (99, 50)

@@ -35,6 +35,8 @@ def face_shapes(traits: Tensor) -> Tensor:
     An ellipse is its centre, its two radii and its red, green and blue, on a canvas from -1 to 1.
     All seven are affine in ``tanh(traits / 2)``, which keeps extreme faces on the canvas.
 
+    >>> import torch
+    >>> from gdlbook.datasets.families import face_shapes
     >>> face_shapes(torch.zeros(1, 12)).shape
     torch.Size([1, 10, 7])
     """
@@ -67,6 +69,8 @@ def draw_faces(traits: Tensor, *, light: Tensor | None = None, size: int = 32) -
     ``traits`` has a column for each name in ``TRAITS``. ``light``, of shape ``(faces, 3)``,
     multiplies the red, green and blue of the whole picture.
 
+    >>> import torch
+    >>> from gdlbook.datasets.families import draw_faces
     >>> draw_faces(torch.zeros(1, 12))[0, :, 0, 0].tolist()  # a corner shows the wall
     [199, 199, 199]
     """
@@ -124,6 +128,7 @@ def families(
 
     Examples
     --------
+    >>> from gdlbook.datasets.families import families
     >>> data = families(10)
     >>> data.parent.shape, data.y[:4].tolist()
     (torch.Size([10, 3, 32, 32]), [1, 0, 1, 0])

@@ -41,6 +41,7 @@ def molecule(
     for "other" elements holds the atomic number over 50. A formal charge :math:`q` in ``charges``
     multiplies the code for hydrogens by :math:`2^{q/2}`.
 
+    >>> from gdlbook.datasets.molecules import molecule
     >>> ethanol = molecule(["C", "C", "O"], [3, 2, 1], [(0, 1, "single"), (1, 2, "single")])
     >>> ethanol.x.shape, ethanol.edge_index.tolist()
     (torch.Size([3, 21]), [[0, 1, 1, 2], [1, 2, 0, 1]])
@@ -100,6 +101,7 @@ def _atomic_number(element: str | int) -> int:
 def from_rdkit(mol: Any) -> Data:
     """Encode an RDKit molecule whose hydrogens are implicit, as ``MolFromSmiles`` leaves them.
 
+    >>> from gdlbook.datasets.molecules import from_rdkit
     >>> from_rdkit(None)
     Traceback (most recent call last):
     ValueError: got None, which is RDKit's answer to a structure that it cannot parse

@@ -18,6 +18,7 @@ def noisy_prefixes(
     the start of the first, and then a share ``noise`` of its words, rounded down, is drawn afresh.
     With label 0 all its words are fresh.
 
+    >>> from gdlbook.datasets import noisy_prefixes
     >>> first, second, y = noisy_prefixes(2, noise=0)
     >>> bool(((first[0] == second[0]) | (second[0] == -1)).all()), y
     (True, tensor([1, 0]))

@@ -35,6 +35,7 @@ def preferential_attachment(
     Copies are near-duplicates, so draw each split with its own ``seed`` instead of cutting up one
     list.
 
+    >>> from gdlbook.datasets import preferential_attachment
     >>> [graph.graph["base"] for graph in preferential_attachment(2, copies=2)]
     [0, 0, 0, 1, 1, 1]
     """

@@ -10,6 +10,8 @@ def two_communities(count: int, *, seed: int = 0) -> list[nx.Graph]:
 
     A pair inside a group is joined with probability 0.7. Disconnected draws are discarded.
 
+    >>> import networkx as nx
+    >>> from gdlbook.datasets.small_graphs import two_communities
     >>> [nx.is_connected(graph) for graph in two_communities(2)]
     [True, True]
     """
@@ -32,6 +34,8 @@ def ego_networks(
     Neighbourhoods of nearby nodes overlap, so they are not independent samples.
 
     >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.datasets.small_graphs import ego_networks
     >>> path = Data(edge_index=torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]]), num_nodes=5)
     >>> [len(graph) for graph in ego_networks(path, min_nodes=5)]
     [5]

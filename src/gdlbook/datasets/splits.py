@@ -25,6 +25,9 @@ def random_split(
     ``stratify``, each class, or each tenth of the values, is split in those shares, as
     :func:`~gdlbook.read_graph` does.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.datasets import random_split
     >>> data = random_split(Data(y=torch.arange(10) % 2, num_nodes=10), stratify=True)
     >>> [sorted(data.y[mask].tolist()) for mask in (data.train_mask, data.val_mask, data.test_mask)]
     [[0, 0, 0, 1, 1, 1], [0, 1], [0, 1]]

@@ -18,6 +18,7 @@ from gdlbook.hyperbolic.ball import geodesic
 def draw_disc(ax: Axes | None = None, *, title: str | None = None, c: float = 1.0) -> Axes:
     """Draw the boundary of the disc of curvature ``-c``, with equal scales and no axes.
 
+    >>> from gdlbook.figures.disc import draw_disc
     >>> draw_disc(c=4.0).patches[-1].radius
     0.5
     """
@@ -36,6 +37,8 @@ def draw_geodesics(
 ) -> LineCollection:
     """Join matched points, of shape ``(..., 2)``, by shortest paths in a line ``style``.
 
+    >>> import torch
+    >>> from gdlbook.figures.disc import draw_disc, draw_geodesics
     >>> lines = draw_geodesics(draw_disc(), torch.zeros(2), 0.5 * torch.eye(2))
     >>> len(lines.get_segments())
     2
@@ -55,6 +58,8 @@ def draw_geodesics(
 def label_points(ax: Axes, points: Mapping[str, Tensor], **style: Any) -> None:
     """Mark each point and write its name beside it, on a white halo. Names stay plain text.
 
+    >>> import torch
+    >>> from gdlbook.figures.disc import draw_disc, label_points
     >>> ax = draw_disc()
     >>> label_points(ax, {"root": torch.zeros(2)})
     >>> ax.texts[-1].get_text()

@@ -3,6 +3,7 @@
 import html
 import inspect
 import json
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -15,14 +16,28 @@ from gdlbook import results
 from gdlbook.figures.style import COLORS
 from gdlbook.training import Scores
 
+# A docstring's opening prose, its indent, and then all from the first section or example.
+_REFERENCE_PART = re.compile(
+    r'(?<=:\n)( +)(r?"""(?:(?!""").)+?)\n\n\1(?:>>>|[A-Z][\w ]+\n\1-{3,}\n).*?"""', re.S
+)
+
+
+def _close_docstring(found: re.Match[str]) -> str:
+    indent, prose = found.groups()
+    return indent + prose + (f"\n{indent}" if "\n" in prose else "") + '"""'
+
 
 def show_source(*objects: Any) -> None:
     """Display the real source of functions or classes, so that a listing cannot go stale.
 
+    Docstrings stop before their lists of arguments and their examples, which the reference has.
+
+    >>> from gdlbook.figures import show_results, show_source
     >>> show_source(show_results)  # doctest: +ELLIPSIS
     {'text/markdown': '...def show_results(...}
     """
     code = "\n\n".join(inspect.cleandoc("\n" + inspect.getsource(obj)) + "\n" for obj in objects)
+    code = _REFERENCE_PART.sub(_close_docstring, code)
     display({"text/markdown": f"````python\n{code}````", "text/plain": code}, raw=True)
 
 
@@ -31,6 +46,8 @@ def show_table(table: Any, *, digits: int = 1, index: bool = True) -> None:
 
     A dict of dicts gives a column per outer key. Text in the cells stays text.
 
+    >>> from gdlbook.figures import show_table
+    >>> from gdlbook.training import Scores
     >>> show_table({"Cora": {"GCN": Scores((81.0, 82.0))}})  # doctest: +ELLIPSIS
     {'text/html': '<table...81.5 ± 0.7...}
     """
@@ -45,6 +62,7 @@ def show_table(table: Any, *, digits: int = 1, index: bool = True) -> None:
 def show_results(name: str, *, datasets: tuple[str, ...] | None = None) -> None:
     """Display the stored table ``accuracy/<name>``, or its rows for some data sets.
 
+    >>> from gdlbook.figures import show_results
     >>> show_results("gcn", datasets=("Cora",))  # doctest: +ELLIPSIS
     {'text/html': '<table...Published...}
     """
@@ -54,6 +72,8 @@ def show_results(name: str, *, datasets: tuple[str, ...] | None = None) -> None:
 def interactive_page(name: str, data: dict[str, Any], *, digits: int = 3) -> str:
     """Return ``interactive/<name>.html`` as a whole page, with ``data`` as its ``DATA``.
 
+    >>> import numpy as np
+    >>> from gdlbook.figures.display import interactive_page
     >>> 'DATA={"x":[0.333]}' in interactive_page("spreading", {"x": np.array([1 / 3])})
     True
     """
@@ -83,6 +103,7 @@ def show_interactive(
 
     Tensors and arrays in ``data`` are rounded to ``digits`` decimals, to keep notebooks small.
 
+    >>> from gdlbook.figures import show_interactive
     >>> show_interactive("spreading", {}, caption="Drag the slider.")  # doctest: +ELLIPSIS
     {'text/html': '<iframe..., 'text/plain': 'Drag the slider.'}
     """
@@ -91,6 +112,9 @@ def show_interactive(
         f'<iframe class="gdl-figure" sandbox="allow-scripts" title="{text}" srcdoc="{page}" '
         f'style="width:100%;height:{height}px;border:0;background:white"></iframe>'
         f'<p class="gdl-caption tex2jax_ignore mathjax_ignore">{text} '
-        f'<span class="gdl-hint">Blank? Run this cell.</span></p>'
+        '<span class="gdl-hint">This figure appears once you have run the notebook down to here, '
+        "or chosen Trust Notebook in JupyterLab's command palette.</span></p>"
+        # Whatever removes the frame as unsafe removes this too, and so uncovers the hint.
+        "<style>.gdl-figure + p .gdl-hint { display: none }</style>"
     )
     display({"text/html": markup, "text/plain": caption}, raw=True)

@@ -21,7 +21,9 @@ BLOCKS = {
 def draw_control_flow(graph: nx.DiGraph, ax: Axes, *, title: str = "") -> None:
     """Draw blocks downwards from the entry, node 0, coloured as in ``BLOCKS``. Jumps are dashed.
 
+    >>> import networkx as nx
     >>> from matplotlib.figure import Figure
+    >>> from gdlbook.figures.graph_distance import draw_control_flow
     >>> ax = Figure().subplots()
     >>> graph = nx.DiGraph([(0, 1)])
     >>> nx.set_node_attributes(graph, {0: "step", 1: "return"}, "label")
@@ -58,9 +60,10 @@ def draw_matrix(
 ) -> None:
     """Shade a small matrix up to ``limit``, and write in its entries, with or without zeros.
 
-    >>> from matplotlib.figure import Figure
-    >>> ax = Figure().subplots()
     >>> import torch
+    >>> from matplotlib.figure import Figure
+    >>> from gdlbook.figures.graph_distance import draw_matrix
+    >>> ax = Figure().subplots()
     >>> draw_matrix(torch.tensor([[0.25, 0.0]]), ax, rows="a", columns="pq", digits=2)
     >>> [text.get_text() for text in ax.texts]
     ['0.25', '0']

@@ -19,6 +19,8 @@ from gdlbook.graph import GraphLike, as_graph
 def spring_layout(graph: GraphLike, *, seed: int = 0) -> Tensor:
     """Return ``(n, 2)`` positions from a force simulation: quadratic, so up to 10,000 nodes.
 
+    >>> import torch
+    >>> from gdlbook.figures import spring_layout
     >>> end, middle, other_end = spring_layout(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
     >>> bool(end.dist(middle) < end.dist(other_end))
     True
@@ -46,6 +48,8 @@ def draw_graph(
     centred on zero if any is negative. The ``title``, and the ``labels`` on the nodes, are plain
     text: for mathematics, call ``ax.set_title``. Other options go to ``Axes.scatter``.
 
+    >>> import torch
+    >>> from gdlbook.figures import draw_graph
     >>> nodes = draw_graph(torch.tensor([[0], [1]]), [[0, 0], [1, 0]], [-1.0, 2.0])
     >>> [float(limit) for limit in nodes.get_clim()]
     [-2.0, 2.0]

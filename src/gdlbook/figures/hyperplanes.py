@@ -28,6 +28,7 @@ def draw_boundary(ax: Axes, score: Score, *, color: str = COLORS[1], **style: An
     ``score`` maps ``(n, 2)`` float64 points on the CPU to ``n`` numbers.
 
     >>> from gdlbook.figures.disc import draw_disc
+    >>> from gdlbook.figures.hyperplanes import draw_boundary
     >>> draw_boundary(draw_disc(), lambda x: x[:, 0] - 0.5)
     """
     x, y, values = _on_disc(score)
@@ -39,6 +40,7 @@ def draw_regions(ax: Axes, logits: Score) -> None:
     """Colour the unit disc by the largest of ``logits``, which maps ``(n, 2)`` to ``(n, C)``.
 
     >>> from gdlbook.figures.disc import draw_disc
+    >>> from gdlbook.figures.hyperplanes import draw_regions
     >>> draw_regions(draw_disc(), lambda x: x)
     """
     x, y, values = _on_disc(logits)

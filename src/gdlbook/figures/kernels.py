@@ -10,6 +10,8 @@ def kernel_image(kernel: Tensor, order: Tensor, *, size: int = 56) -> Tensor:
 
     The unit is the root mean square of the centred entries, so kernels of any scale compare.
 
+    >>> import torch
+    >>> from gdlbook.figures.kernels import kernel_image
     >>> y = torch.tensor([0, 1, 0, 1])
     >>> kernel_image(y[:, None] == y, y.argsort(), size=2)
     tensor([[ 1., -1.],

@@ -13,7 +13,9 @@ from gdlbook.figures.style import COLORS, GREY
 def plot_pairs(parents: Tensor, children: Tensor, labels: Sequence[str], *, ax: Axes) -> None:
     """Draw ``uint8`` images of parents above their children, with a label under each pair.
 
+    >>> import torch
     >>> from matplotlib.figure import Figure
+    >>> from gdlbook.figures.kinship import plot_pairs
     >>> ax = Figure().subplots()
     >>> faces = torch.zeros(2, 3, 12, 12, dtype=torch.uint8)
     >>> plot_pairs(faces, faces, ["kin", "strangers"], ax=ax)
@@ -36,7 +38,9 @@ def plot_architecture(
 ) -> None:
     """Draw two images becoming a star and then a logit, with one pair's tensor shapes.
 
+    >>> import torch
     >>> from matplotlib.figure import Figure
+    >>> from gdlbook.figures.kinship import plot_architecture
     >>> ax = Figure().subplots()
     >>> plot_architecture(*torch.rand(2, 3, 8, 8), features=16, widths=(32, 8), ax=ax)
     >>> ax.texts[-1].get_text().splitlines()

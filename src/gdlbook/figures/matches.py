@@ -12,8 +12,9 @@ def draw_match(pair: Pair, partners: Tensor, *, ax: Axes, title: str) -> None:
     """Overlay both clouds, and join each source point to its partner: dashed if it is wrong.
 
     >>> from matplotlib.figure import Figure
-    >>> ax = Figure().subplots()
+    >>> from gdlbook.figures.matches import draw_match
     >>> from gdlbook.matching import point_cloud_pairs
+    >>> ax = Figure().subplots()
     >>> (pair,) = point_cloud_pairs(1, points=5)
     >>> draw_match(pair, pair.truth, ax=ax, title="The truth")
     >>> ax.get_title()

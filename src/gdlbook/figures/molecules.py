@@ -24,6 +24,8 @@ _FILLS = {"C": "#E4E4E4", "N": "#A9D6F2", "O": "#F4B493"}
 def atom_labels(molecule: Data) -> list[str]:
     """Name each atom with its hydrogens, except that carbon is left blank.
 
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.figures.molecules import atom_labels
     >>> atom_labels(Data(elements=["C", "N", "O"], hydrogens=[3, 2, 1]))
     ['', 'NH₂', 'OH']
     """
@@ -65,6 +67,7 @@ def draw_molecule(
 
     >>> from matplotlib.figure import Figure
     >>> from gdlbook.datasets.molecules import molecule
+    >>> from gdlbook.figures.molecules import draw_molecule
     >>> methanol = molecule(["C", "O"], [3, 1], [(0, 1, "single")])
     >>> len(draw_molecule(methanol, ax=Figure().subplots()).get_offsets())
     2

@@ -14,6 +14,8 @@ def draw_motifs(
 ) -> None:
     """Draw named lists of arcs on nodes 0, 1 and 2 in a grid, with two-way pairs in colour.
 
+    >>> import matplotlib.pyplot as plt
+    >>> from gdlbook.figures.motifs import draw_motifs
     >>> ax = plt.figure().gca()
     >>> draw_motifs({"chain": [(0, 1), (1, 2)]}, ax=ax)
     >>> len(ax.patches), ax.texts[0].get_text()

@@ -16,6 +16,8 @@ def plot_scores(
 ) -> Axes:
     """Draw a row per method: a dot for each run, and a tick and a number for the mean.
 
+    >>> from gdlbook.figures import plot_scores
+    >>> from gdlbook.training import Scores
     >>> ax = plot_scores({"GCN": Scores((81, 82)), "MLP": 58.0}, xlabel="Accuracy (%)")
     >>> [text.get_text() for text in ax.texts]
     ['81.5', '58.0']
@@ -39,6 +41,8 @@ def plot_band(
 ) -> Axes:
     """Draw the mean score against ``x``, in a band of one standard deviation.
 
+    >>> from gdlbook.figures import plot_band
+    >>> from gdlbook.training import Scores
     >>> plot_band([1, 2], [Scores((1, 3)), Scores((4, 6))]).lines[0].get_ydata()
     array([2., 5.])
     """

@@ -21,6 +21,7 @@ def draw_globe(
     """Draw ``signal(points)`` as seen from above the north pole, or ``tilt`` radians from it.
 
     >>> import matplotlib.pyplot as plt
+    >>> from gdlbook.figures.sphere import draw_globe
     >>> image = draw_globe(lambda points: points[:, 2], plt.gca(), pixels=3)
     >>> float(image.get_array()[1, 1])
     1.0
@@ -43,6 +44,7 @@ def draw_page(
     """Draw ``signal(points)`` back on the page that ``project`` paints from, with the equator.
 
     >>> import matplotlib.pyplot as plt
+    >>> from gdlbook.figures.sphere import draw_page
     >>> draw_page(lambda points: points[:, 2], plt.gca(), size=1, pixels=3).get_array()[1].tolist()
     [0.0, 1.0, 0.0]
     """
@@ -59,6 +61,7 @@ def draw_map(signal: Signal, ax: Axes, *, rings: int = 48, **style: Any) -> Axes
     """Draw ``signal(points)`` with longitude across and the angle from the north pole down.
 
     >>> import matplotlib.pyplot as plt
+    >>> from gdlbook.figures.sphere import draw_map
     >>> draw_map(lambda points: points[:, 2], plt.gca(), rings=4).get_array().shape
     (4, 8)
     """

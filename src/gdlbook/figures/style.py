@@ -14,6 +14,7 @@ DIVERGING = "RdBu_r"
 def class_color(number: int) -> str:
     """The colour of a class: the palette's first, and then further hues. -1 is light grey.
 
+    >>> from gdlbook.figures import class_color
     >>> class_color(0), len({class_color(number) for number in range(100)})
     ('#0072B2', 100)
     """
@@ -28,6 +29,8 @@ def class_color(number: int) -> str:
 def use_style() -> None:
     """Apply the style to all later figures. Their white ground stays legible on dark pages.
 
+    >>> import matplotlib as mpl
+    >>> from gdlbook.figures import use_style
     >>> with mpl.rc_context():
     ...     use_style()
     ...     mpl.rcParams["image.cmap"]

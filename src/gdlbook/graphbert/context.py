@@ -39,6 +39,8 @@ def intimacy(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.graphbert import intimacy
     >>> intimacy(torch.tensor([[0, 1], [1, 0]]), alpha=0.5)
     tensor([[0.6667, 0.3333],
             [0.3333, 0.6667]], dtype=torch.float64)
@@ -89,6 +91,9 @@ def contexts(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.graphbert import contexts
     >>> path = Graph(torch.tensor([[0, 1], [1, 2]]), num_nodes=4).to_undirected()
     >>> contexts(path, k=3)
     tensor([[ 1,  2, -1],

@@ -52,7 +52,9 @@ def fine_tune(
 
     Examples
     --------
+    >>> import torch
     >>> from gdlbook import datasets
+    >>> from gdlbook.graphbert import Encoder, GraphBert, Sequences, fine_tune
     >>> data = datasets.block_model(100, signal=4)
     >>> sequences = Sequences(data)
     >>> fit = fine_tune(GraphBert(Encoder(16), 4), sequences, data, epochs=20)
@@ -104,6 +106,7 @@ def cluster(encoder: Encoder, sequences: Sequences, clusters: int, *, seed: int 
     """Group all nodes by k-means on their representations; return each node's group, ``(n,)``.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.graphbert import Encoder, Sequences, cluster
     >>> cluster(Encoder(16), Sequences(datasets.block_model(50)), 3).unique()
     tensor([0, 1, 2])
     """
@@ -151,6 +154,7 @@ def train_graph_bert(
     Examples
     --------
     >>> from gdlbook import datasets
+    >>> from gdlbook.graphbert import train_graph_bert
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(100, signal=4)
     >>> fit = train_graph_bert(data, k=3, epochs=15)

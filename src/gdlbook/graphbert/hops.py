@@ -27,6 +27,8 @@ def hop_distances(graph: GraphLike, targets: Tensor) -> Tensor:
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.graphbert import hop_distances
     >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
     >>> hop_distances(path, torch.tensor([[1, 2], [1, -1], [0, 1]]))
     tensor([[ 1,  2],

@@ -43,6 +43,8 @@ class TransformerBlock(nn.Module):
     :math:`w`. ``forward(h, mask)`` maps ``(b, t, hidden)`` to the same shape, and also returns the
     attention weights, ``(b, heads, t, t)``. No token attends to one whose ``mask`` is false.
 
+    >>> import torch
+    >>> from gdlbook.graphbert import TransformerBlock
     >>> mask = torch.tensor([[True, False]])
     >>> h, attention = TransformerBlock(4, heads=1)(torch.randn(1, 2, 4), mask)
     >>> attention[0, 0].tolist()
@@ -90,7 +92,9 @@ class Encoder(nn.Module):
 
     Examples
     --------
+    >>> import torch
     >>> from torch_geometric.data import Data
+    >>> from gdlbook.graphbert import Encoder, Sequences
     >>> path = Data(torch.randn(3, 16), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
     >>> sequences, encoder = Sequences(path), Encoder(16).eval()
     >>> alone, among_others = (encoder(sequences.batch(torch.arange(b))) for b in (1, 3))
@@ -178,7 +182,10 @@ class GraphBert(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from torch import nn
     >>> from torch_geometric.data import Data
+    >>> from gdlbook.graphbert import Encoder, GraphBert, Sequences
     >>> path = Data(torch.randn(3, 16), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
     >>> batch = Sequences(path).batch(torch.arange(3))
     >>> model = GraphBert(Encoder(16), classes=4).eval()
@@ -218,7 +225,9 @@ def infer(
 
     An :class:`Encoder` gives representations and a :class:`GraphBert` gives logits.
 
+    >>> import torch
     >>> from gdlbook import datasets
+    >>> from gdlbook.graphbert import Encoder, Sequences, infer
     >>> encoder, sequences = Encoder(16), Sequences(datasets.block_model(50))
     >>> z = infer(encoder, sequences)
     >>> torch.allclose(infer(encoder, sequences, batch_size=7), z, atol=1e-5)

@@ -22,6 +22,9 @@ def structure_loss(z: Tensor, target: SparseMatrix) -> Tensor:
     With the rows of ``z`` scaled to length 1 as :math:`U`, the sum is exactly
     :math:`\|U^\top U\|_F^2 - 2 \sum_{ij} T_{ij} u_i^\top u_j + \|T\|_F^2`.
 
+    >>> import torch
+    >>> from gdlbook import SparseMatrix
+    >>> from gdlbook.graphbert import structure_loss
     >>> structure_loss(torch.eye(2), SparseMatrix.from_tensor(torch.ones(2, 2)))
     tensor(0.5000)
     """
@@ -116,7 +119,9 @@ def pretrain(
 
     Examples
     --------
+    >>> import torch
     >>> from gdlbook import datasets
+    >>> from gdlbook.graphbert import Encoder, Sequences, pretrain
     >>> sequences = Sequences(datasets.block_model(50))
     >>> fit = pretrain(Encoder(16), sequences, steps=20)
     >>> fit.history.scores[-1] < fit.history.scores[0]

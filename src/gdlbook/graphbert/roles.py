@@ -25,7 +25,9 @@ def wl_roles(graph: GraphLike, *, rounds: int = 2) -> Tensor:
 
     Examples
     --------
+    >>> import torch
     >>> from gdlbook import Graph
+    >>> from gdlbook.graphbert import wl_roles
     >>> path = Graph.from_edges(torch.tensor([[0, 1, 2, 3], [1, 2, 3, 4]]))
     >>> wl_roles(path, rounds=1)
     tensor([1, 0, 0, 0, 1])

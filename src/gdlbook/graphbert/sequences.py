@@ -78,6 +78,9 @@ class Sequences:
 
     Examples
     --------
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.graphbert import Sequences
     >>> data = Data(x=torch.eye(3), edge_index=torch.tensor([[0, 1], [1, 0]]))
     >>> sequences = Sequences(data, k=1)
     >>> sequences.tokens.tolist()

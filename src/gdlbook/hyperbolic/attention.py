@@ -37,6 +37,8 @@ def hyperbolic_attention(
     ``(..., n, m)`` and is true where a query may look; one that may look nowhere gets the origin.
     Time is :math:`O(nm(d + e))`. The weights are dense, and limited to 250 million.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import hyperbolic_attention
     >>> keys = torch.tensor([[0.], [0.8]])
     >>> hyperbolic_attention(torch.tensor([[0.5]]), keys, keys)
     (tensor([[0.5000]]), tensor([[0.5000, 0.5000]]))
@@ -73,6 +75,9 @@ class HyperbolicAttention(nn.Module):
 
     Here queries, keys and values are all the input, so each token leans towards itself.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.hyperbolic import HyperbolicAttention
     >>> layer = HyperbolicAttention(1, 1)
     >>> _ = nn.init.ones_(layer.project.weight), nn.init.zeros_(layer.project.bias)
     >>> layer(torch.tensor([[0.], [1.]])).detach()

@@ -21,6 +21,8 @@ from gdlbook.hyperbolic.boundary import (
 def conformal_factor(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""Return :math:`\lambda_x = 2 / (1 - c\|x\|^2)`, the local scale, with shape ``(..., 1)``.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import conformal_factor
     >>> conformal_factor(torch.tensor([0.5, 0.5]))
     tensor([4.])
     """
@@ -36,6 +38,8 @@ def mobius_add(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     It is neither commutative nor associative.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import mobius_add
     >>> mobius_add(torch.tensor([0.5]), torch.tensor([0.5]))
     tensor([0.8000])
     """
@@ -48,6 +52,8 @@ def expmap0(v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \exp_0(v) = \tanh(\sqrt c\|v\|) \frac{v}{\sqrt c\|v\|}
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import expmap0
     >>> expmap0(torch.tensor([1., 0.]))
     tensor([0.7616, 0.0000])
     """
@@ -59,6 +65,8 @@ def logmap0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \log_0(x) = \operatorname{artanh}(\sqrt c\|x\|) \frac{x}{\sqrt c\|x\|}
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import expmap0, logmap0
     >>> logmap0(expmap0(torch.tensor([1., 2.], dtype=torch.float64)))
     tensor([1.0000, 2.0000], dtype=torch.float64)
     """
@@ -72,6 +80,8 @@ def mobius_scalar_mul(r: float | Tensor, x: Tensor, *, c: float | Tensor = 1.0) 
     A tensor ``r`` broadcasts against ``x``: shape ``(..., 1)`` gives each point its own factor,
     and ``(..., d)`` gives :math:`\operatorname{diag}(r) \otimes x`.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import mobius_scalar_mul
     >>> mobius_scalar_mul(2, torch.tensor([0.5]))
     tensor([0.8000])
     """
@@ -83,6 +93,8 @@ def mobius_matvec(m: Tensor, x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     Where :math:`Mx = 0` the result is the origin, and its gradient does not vanish.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import mobius_matvec
     >>> mobius_matvec(torch.tensor([[0., 2.]]), torch.tensor([0., 0.5]))
     tensor([0.8000])
     """
@@ -95,6 +107,8 @@ def add_bias(v: Tensor, bias: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     Neither :math:`\exp_0 v` nor the sum is formed, so ``v`` may have any length. The work is done
     in float64, and the result has the dtype of ``v``.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic.ball import add_bias
     >>> add_bias(torch.tensor([500.]), torch.tensor([-2.]))
     tensor([498.])
     """
@@ -112,6 +126,8 @@ def expmap(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \exp_x(v) = x \oplus \exp_0(\lambda_x v / 2)
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import expmap
     >>> expmap(torch.tensor([0.5]), torch.tensor([0.1]))
     tensor([0.5932])
     """
@@ -126,6 +142,8 @@ def logmap(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \log_x(y) = \frac{2}{\lambda_x} \log_0((-x) \oplus y)
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import expmap, logmap
     >>> x = torch.tensor([0.5])
     >>> logmap(x, expmap(x, torch.tensor([0.1])))
     tensor([0.1000])
@@ -139,6 +157,8 @@ def geodesic(t: float | Tensor, x: Tensor, y: Tensor, *, c: float | Tensor = 1.0
 
     A tensor ``t`` has shape ``(..., 1)``. Values outside [0, 1] extend the path.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import geodesic
     >>> geodesic(torch.tensor([[0.], [0.5], [1.]]), torch.tensor([0.]), torch.tensor([0.8]))
     tensor([[0.0000], [0.5000], [0.8000]])
     """
@@ -149,6 +169,8 @@ def geodesic(t: float | Tensor, x: Tensor, y: Tensor, *, c: float | Tensor = 1.0
 def transport0(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""Carry ``v`` from the origin to ``x`` without turning or stretching: :math:`(1-c\|x\|^2)v`.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import transport0
     >>> transport0(torch.tensor([0.5, 0.5]), torch.tensor([1., 0.]))
     tensor([0.5000, 0.0000])
     """
@@ -161,6 +183,8 @@ def transport(x: Tensor, y: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Te
     The result is :math:`(\lambda_x/\lambda_y) \operatorname{gyr}[y, -x] v`, where the gyration
     is a rotation in the plane of ``x`` and ``y``. Inner products are preserved.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import transport
     >>> transport(torch.tensor([0.5, 0.]), torch.tensor([0., 0.]), torch.tensor([0., 0.75]))
     tensor([0., 1.])
     """

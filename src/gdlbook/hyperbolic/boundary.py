@@ -24,6 +24,8 @@ def max_distance(dtype: torch.dtype = torch.float64, *, c: float | Tensor = 1.0)
     the unit ball by about :math:`\varepsilon e^r / 4`: by 2e-10 at :math:`r = 15` in float64,
     but by 0.1 in float32. Hence the models of this package use float64.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import max_distance
     >>> max_distance(), max_distance(torch.float32, c=4.0)
     (25.0, 7.5)
     """
@@ -37,6 +39,8 @@ def project(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     Any finite vectors are accepted. Those within range keep their exact values.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import project
     >>> project(torch.tensor([0.6, 0.7]))
     tensor([0.6000, 0.7000])
     """

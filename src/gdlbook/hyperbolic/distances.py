@@ -21,6 +21,8 @@ def distance(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     At equal points it is 0, and so is its gradient. A point outside the ball is an error.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import distance
     >>> distance(torch.tensor([0., 0.]), torch.tensor([0.5, 0.])).exp()
     tensor(3.)
     """
@@ -32,6 +34,8 @@ def distance(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 def distance0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""The distance from the origin, :math:`(2/\sqrt c)\operatorname{artanh}(\sqrt c\|x\|)`.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import distance0
     >>> distance0(torch.tensor([[0., 0.], [0.5, 0.]])).exp()
     tensor([1., 3.])
     """
@@ -49,6 +53,8 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
 
     Time is :math:`O(nmd)` and memory :math:`O(nm)`, limited to 250 million distances.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import pairwise_distance
     >>> x = torch.tensor([[0., 0.], [0.5, 0.], [-0.5, 0.]], dtype=torch.float64)
     >>> pairwise_distance(x, x).exp()
     tensor([[1.0000, 3.0000, 3.0000],
@@ -85,6 +91,8 @@ def hyperplane_distance(x: Tensor, p: Tensor, a: Tensor, *, c: float | Tensor = 
     So the work is two matrix products, :math:`O(md)` for each point, and no tensor of all the
     :math:`z` is made. A zero normal gives 0.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import hyperplane_distance
     >>> x = torch.tensor([[0.5, 0.], [0., 0.7], [-0.5, 0.]])
     >>> hyperplane_distance(x, torch.zeros(1, 2), torch.tensor([[1., 0.]])).exp()
     tensor([[3.0000], [1.0000], [0.3333]])

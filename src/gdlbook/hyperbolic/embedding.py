@@ -35,6 +35,7 @@ class HierarchyEmbedding(nn.Module):
     Call it for those points. :func:`embed_hierarchy` builds and trains one. Euclidean distance is
     :math:`2\|x - y\|`, the limit of the ball's as the curvature vanishes.
 
+    >>> from gdlbook.hyperbolic import HierarchyEmbedding
     >>> bool(HierarchyEmbedding(7, dim=2)().norm(dim=1).max() < 0.001)
     True
     """
@@ -109,6 +110,8 @@ def embed_hierarchy(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.hyperbolic import embed_hierarchy, reconstruction
     >>> pairs = torch.tensor([[1, 2, 3, 3, 4, 4], [0, 0, 1, 0, 2, 0]])
     >>> fit = embed_hierarchy(pairs, dim=3, epochs=60)
     >>> reconstruction(fit.model(), pairs).mean_average_precision > 0.8
@@ -170,6 +173,8 @@ def reconstruction(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.hyperbolic import reconstruction
     >>> line = torch.tensor([[0.], [1.], [3.], [4.]])
     >>> reconstruction(line, torch.tensor([[0], [2]]), space="euclidean")
     Reconstruction(mean_average_precision=0.5, mean_rank=2.0)

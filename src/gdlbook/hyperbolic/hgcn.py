@@ -42,6 +42,9 @@ class HGCNConv(GraphLayer):
 
     Examples
     --------
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.hyperbolic import HGCNConv
     >>> layer = HGCNConv(1, 1)
     >>> _ = nn.init.ones_(layer.weight)
     >>> layer(torch.tensor([[2.], [0.]]), torch.tensor([[0, 1], [1, 0]])).flatten().tolist()
@@ -112,6 +115,8 @@ class HGCN(nn.Module):
 
     Two nodes that see only each other land on one point, and get the highest logit, ``radius``.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import HGCN
     >>> model, edge = HGCN(4, dim=2), torch.tensor([[0, 1], [1, 0]])
     >>> model.decode(model(torch.ones(2, 4), edge), edge).tolist()
     [2.0, 2.0]

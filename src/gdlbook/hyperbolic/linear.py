@@ -20,6 +20,9 @@ class MobiusLinear(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.hyperbolic import MobiusLinear
     >>> layer = MobiusLinear(1, 1)
     >>> _ = nn.init.constant_(layer.weight, 2)
     >>> layer(torch.tensor([0.5])).detach()

@@ -18,6 +18,9 @@ class PoincareBall(geoopt.Manifold):
 
     Examples
     --------
+    >>> import geoopt
+    >>> import torch
+    >>> from gdlbook.hyperbolic import PoincareBall, ball, distance
     >>> far = ball.expmap0(torch.tensor([10., 0.], dtype=torch.float64))
     >>> point = PoincareBall().parameter(far)
     >>> distance(point, 0 * far).backward()
@@ -94,6 +97,7 @@ class Curvature(nn.Module):
     The ball's radius changes with ``c`` and would leave stored points outside. So beside a
     learned curvature, store tangent vectors and apply :func:`expmap0` in the forward pass.
 
+    >>> from gdlbook.hyperbolic import Curvature
     >>> Curvature(100.0)().item(), Curvature(1e-8)().item()
     (100.0, 1e-08)
     """

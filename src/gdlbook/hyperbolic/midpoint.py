@@ -34,6 +34,8 @@ def einstein_midpoint(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.hyperbolic import einstein_midpoint
     >>> einstein_midpoint(torch.tensor([[0.], [0.8]]))
     tensor([0.5000])
     """

@@ -24,6 +24,8 @@ class Factor(nn.Module):
     ``start`` holds a vector for each node: a sphere scales it to length 1, and the ball reads it as
     a direction and a distance from the origin.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import Factor
     >>> Factor("H", torch.tensor([[1.], [-2.]]), radius=2.0)()[0, 1].round().item()
     6.0
     """
@@ -62,6 +64,8 @@ class ProductEmbedding(nn.Module):
 
     Call it for the ``(n, n)`` distances. :func:`embed_distances` builds and trains one.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import Factor, ProductEmbedding
     >>> lines = [Factor("E", torch.tensor([[0.], [end]]), radius=1.0) for end in (3., 4.)]
     >>> ProductEmbedding(lines)().detach()
     tensor([[0., 5.], [5., 0.]])
@@ -80,6 +84,8 @@ class ProductEmbedding(nn.Module):
 def distortion(distances: Tensor, target: Tensor) -> Tensor:
     """The mean of ``abs(distances - target) / target`` over the pairs of different nodes.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import distortion
     >>> target = torch.tensor([[0., 2.], [2., 0.]])
     >>> distortion(1.5 * target, target)
     tensor(0.5000)
@@ -110,6 +116,8 @@ def embed_distances(target: Tensor, space: str, *, epochs: int = 300, lr: float 
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.hyperbolic import distortion, embed_distances
     >>> square = torch.tensor([[0., 1, 2, 1], [1, 0, 1, 2], [2, 1, 0, 1], [1, 2, 1, 0]])
     >>> fit = embed_distances(square, "S1", epochs=100)
     >>> bool(distortion(fit.model(), square) < 0.02)

@@ -27,6 +27,8 @@ class Recommender(nn.Module):
     returns dense scores of the same shape, limited to 250 million. ``model(baskets, pairs)``
     scores only the columns (user, item) of ``pairs``.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import Recommender
     >>> Recommender(5, dim=2)(torch.tensor([[0., 1., 0., 0., 0.]])).argmax().item()
     1
     """
@@ -117,6 +119,8 @@ def fit_recommender(
 
     Here 40 users form four clubs, and each has the five items of their club.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import Recommender, fit_recommender
     >>> from gdlbook.ranking import leave_one_out, ranking_metrics
     >>> users, slots = torch.cartesian_prod(torch.arange(40), torch.arange(5)).T
     >>> split = leave_one_out(torch.stack([users, 5 * (users % 4) + slots]))

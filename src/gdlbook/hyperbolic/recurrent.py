@@ -118,6 +118,8 @@ class HyperbolicRNN(_Recurrent):
     --------
     Square matrices start as the identity, so this state is the Möbius sum of the inputs.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import HyperbolicRNN
     >>> rnn = HyperbolicRNN(1, 1, activation=None)
     >>> rnn(torch.full((2, 3, 1), 0.5), torch.tensor([1, 2])).detach()
     tensor([[0.5000], [0.8000]], dtype=torch.float64)
@@ -156,6 +158,9 @@ class HyperbolicGRU(_Recurrent):
     --------
     With its gates half open, the state goes half of the way from the origin to the first word.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.hyperbolic import HyperbolicGRU
     >>> gru = HyperbolicGRU(1, 1, activation=None)
     >>> _ = nn.init.zeros_(gru.input_weight[:2])
     >>> gru(torch.tensor([[[0.8]]])).detach()

@@ -42,6 +42,8 @@ class PairClassifier(nn.Module):
     --------
     Untrained, it has no opinion.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import PairClassifier
     >>> first, second = torch.tensor([[4, 0, 7]]), torch.tensor([[4, 0, -1]])
     >>> PairClassifier(10, cell="rnn")(first, second).softmax(1).tolist()
     [[0.5, 0.5]]
@@ -107,6 +109,8 @@ class PairClassifier(nn.Module):
 def sentence_pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
     """The percentage of ``pairs``, given as ``(first, second, labels)``, that ``model`` gets right.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import PairClassifier, sentence_pair_accuracy
     >>> pairs = torch.tensor([[1], [1]]), torch.tensor([[1], [1]]), torch.tensor([0, 1])
     >>> sentence_pair_accuracy(PairClassifier(2), pairs)
     50.0
@@ -138,6 +142,7 @@ def fit_sentence_pairs(
     and 0.01 for an RNN, in either geometry.
 
     >>> from gdlbook.datasets import noisy_prefixes
+    >>> from gdlbook.hyperbolic import PairClassifier, fit_sentence_pairs
     >>> train, val = (noisy_prefixes(400, words=10, max_length=2, seed=seed) for seed in (0, 1))
     >>> fit = fit_sentence_pairs(PairClassifier(10), train, val, steps=30)
     >>> first, second, labels = val

@@ -21,6 +21,8 @@ class HyperbolicSoftmax(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.hyperbolic import HyperbolicSoftmax
     >>> layer = HyperbolicSoftmax(2, 3)
     >>> layer(torch.zeros(2)).softmax(-1).detach()
     tensor([0.3333, 0.3333, 0.3333], dtype=torch.float64)

@@ -22,6 +22,8 @@ class Space(nn.Module):
     As :math:`c \to 0` the maps become the identity, midpoints become means, and distance becomes
     :math:`2\|x - y\|`.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic.space import Space
     >>> v, ends = torch.tensor([[1., 0.], [0., 1.]]), torch.tensor([[0], [1]])
     >>> [round(s.between(s.exp(v), s.exp(v), ends).item(), 2) for s in (Space(1.0), Space(None))]
     [3.34, 2.83]

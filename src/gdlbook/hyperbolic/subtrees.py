@@ -16,6 +16,8 @@ def in_subtrees(closure: Tensor, roots: list[int], *, num_nodes: int) -> Tensor:
 
     ``closure`` has shape ``(2, pairs)`` and pairs each node with every one of its ancestors.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import in_subtrees
     >>> in_subtrees(torch.tensor([[1, 2, 2], [0, 0, 1]]), [1], num_nodes=3)
     tensor([[False], [ True], [ True]])
     """
@@ -42,6 +44,8 @@ def fit_hyperplanes(
     hyperbolic length everywhere. The state with the lowest training loss is kept. An epoch costs
     :math:`O(nmd)`.
 
+    >>> import torch
+    >>> from gdlbook.hyperbolic import fit_hyperplanes
     >>> x = torch.tensor([[0.9, 0.], [0.5, 0.], [0., 0.9]])
     >>> fit = fit_hyperplanes(x, torch.tensor([[True], [False], [False]]), epochs=30)
     >>> fit.model(x) > 0

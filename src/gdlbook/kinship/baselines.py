@@ -24,6 +24,8 @@ def log_likelihood_ratio(
     ``heritability`` is the correlation :math:`\rho` between kin, for all traits or for each. When
     half the pairs are kin, no classifier is more accurate on average than the sign of this sum.
 
+    >>> import torch
+    >>> from gdlbook.kinship import log_likelihood_ratio
     >>> log_likelihood_ratio(torch.ones(1, 1), torch.ones(1, 1), heritability=0.6)
     tensor([0.5981])
     """
@@ -45,6 +47,8 @@ class CosineComparison(nn.Module):
     They belong to a batch normalisation, which starts the threshold at the mean cosine, wherever
     that lies. A zero vector has cosine 0.
 
+    >>> import torch
+    >>> from gdlbook.kinship import CosineComparison
     >>> CosineComparison().eval()(torch.tensor([[3., 4.]]), torch.tensor([[2., 0.]])).detach()
     tensor([0.6000])
     """
@@ -64,6 +68,8 @@ class MLPComparison(nn.Module):
     With ``inputs="concatenation"`` it reads :math:`[f \,\|\, g]`. With ``inputs="products"`` it
     reads :math:`[\,|f - g| \,\|\, f \odot g]`, and so is told which dimensions belong together.
 
+    >>> import torch
+    >>> from gdlbook.kinship import MLPComparison
     >>> model, (f, g) = MLPComparison(12, inputs="products"), torch.randn(2, 3, 12)
     >>> torch.equal(model(f, g), model(g, f))
     True
@@ -90,7 +96,7 @@ def colour_baseline(data: Data, *, corner: int | None = None) -> Tensor:
     comes from the photographs and not from the people in them.
 
     >>> from gdlbook import datasets
-    >>> from gdlbook.kinship import pair_accuracy
+    >>> from gdlbook.kinship import colour_baseline, pair_accuracy
     >>> data = datasets.load("families", pairs=200, heritability=0, same_photo=1)
     >>> pair_accuracy(colour_baseline(data, corner=2), data, "test_mask")
     100.0

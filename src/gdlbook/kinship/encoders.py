@@ -27,6 +27,8 @@ class SmallCNN(nn.Module):
 
     It takes images of ``size`` pixels a side, a multiple of 8, and trains in seconds on a CPU.
 
+    >>> import torch
+    >>> from gdlbook.kinship import SmallCNN
     >>> features = SmallCNN(3, size=8)(torch.rand(10, 3, 8, 8))
     >>> features.mean(0).abs().round(decimals=3).tolist()  # each has mean 0 over a training batch
     [0.0, 0.0, 0.0]
@@ -105,6 +107,8 @@ class ResNet18(nn.Module):
     It applies ImageNet's channel means and deviations itself. Its parameters have the names that
     timm and torchvision give them.
 
+    >>> import torch
+    >>> from gdlbook.kinship import ResNet18
     >>> model = ResNet18().eval()
     >>> sum(weights.numel() for weights in model.parameters())
     11176512
@@ -139,12 +143,14 @@ def pretrained_resnet18(weights: str | PathLike[str] | None = None) -> ResNet18:
     Apache 2.0) into its usual cache. ``weights`` names a local ``model.safetensors`` to use
     instead. Needs the extra ``gdlbook[pretrained]``.
 
+    >>> import torch
+    >>> from safetensors.torch import save_file
+    >>> from tempfile import TemporaryDirectory
+    >>> from gdlbook.kinship import ResNet18, pretrained_resnet18
     >>> encoder = pretrained_resnet18()  # doctest: +SKIP
 
     Here random weights stand in for a local copy:
 
-    >>> from tempfile import TemporaryDirectory
-    >>> from safetensors.torch import save_file
     >>> local = ResNet18()
     >>> with TemporaryDirectory() as folder:
     ...     save_file(local.state_dict(), f"{folder}/model.safetensors")

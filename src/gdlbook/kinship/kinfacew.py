@@ -32,6 +32,7 @@ def load_kinfacew(
     (1 to 5) and ``names``, a pair of file names per row. Images of another size or colour mode are
     converted. A missing or damaged file raises an ``OSError`` that names it.
 
+    >>> from gdlbook.kinship import load_kinfacew
     >>> load_kinfacew("KinFaceW-II")["father-son"].parent.shape  # doctest: +SKIP
     torch.Size([500, 3, 64, 64])
     >>> load_kinfacew("elsewhere")  # doctest: +ELLIPSIS

@@ -19,7 +19,8 @@ from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 class KinshipNetwork(nn.Module):
     """One encoder for both images, followed by a comparison of their features.
 
-    >>> from gdlbook.kinship import CosineComparison, SmallCNN
+    >>> import torch
+    >>> from gdlbook.kinship import CosineComparison, KinshipNetwork, SmallCNN
     >>> model = KinshipNetwork(SmallCNN(4, size=8), CosineComparison()).eval()
     >>> faces = torch.rand(2, 3, 8, 8)
     >>> model(faces, faces).detach()  # one encoder gives equal images equal features
@@ -65,7 +66,8 @@ def score_pairs(
 ) -> Tensor:
     """Return ``model(parent, child)``, computed in batches in evaluation mode, without gradients.
 
-    >>> from gdlbook.kinship import CosineComparison
+    >>> import torch
+    >>> from gdlbook.kinship import CosineComparison, score_pairs
     >>> score_pairs(CosineComparison(), torch.eye(2), torch.ones(2, 2))
     tensor([0.7071, 0.7071])
     """
@@ -85,6 +87,9 @@ def score_pairs(
 def pair_accuracy(scores: Tensor, data: Data, mask: str) -> float:
     """The percentage of the pairs in ``mask`` that are right, if a positive score means kin.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.kinship import pair_accuracy
     >>> data = Data(y=torch.tensor([1, 0]), test_mask=torch.tensor([True, True]), num_nodes=2)
     >>> pair_accuracy(torch.tensor([0.3, 2.0]), data, "test_mask")
     50.0
@@ -116,7 +121,7 @@ def fit_pairs(
     ``num_nodes`` set to the number of pairs. It must be on the model's device.
 
     >>> from gdlbook import datasets
-    >>> from gdlbook.kinship import CosineComparison
+    >>> from gdlbook.kinship import CosineComparison, fit_pairs, pair_accuracy
     >>> data = datasets.load("families", heritability=0.95, size=None)
     >>> fit = fit_pairs(CosineComparison(), data)
     >>> pair_accuracy(fit.model(data.parent, data.child), data, "test_mask") > 90

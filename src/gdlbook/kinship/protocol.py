@@ -28,13 +28,13 @@ def full_size_network(
 
     ``comparison`` replaces the star; ``weights`` goes to :func:`pretrained_resnet18`.
 
+    >>> from safetensors.torch import save_file
+    >>> from tempfile import TemporaryDirectory
+    >>> from gdlbook.kinship import ResNet18, full_size_network
     >>> network = full_size_network()  # doctest: +SKIP
 
     Here random weights stand in for a local copy:
 
-    >>> from tempfile import TemporaryDirectory
-    >>> from safetensors.torch import save_file
-    >>> from gdlbook.kinship import ResNet18
     >>> with TemporaryDirectory() as folder:
     ...     save_file(ResNet18().state_dict(), f"{folder}/model.safetensors")
     ...     network = full_size_network(weights=f"{folder}/model.safetensors")
@@ -52,6 +52,9 @@ def split_by_fold(data: Data, fold: int) -> Data:
     The other three folds train. No image is on two sides of the split: if the list pairs people
     across folds, the test fold stays whole and the clashing pairs are left out, with a warning.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.kinship import split_by_fold
     >>> names = [(f"{i}_1.jpg", f"{i}_2.jpg") for i in range(5)]
     >>> data = split_by_fold(Data(fold=torch.arange(1, 6), names=names, num_nodes=5), 5)
     >>> data.fold[data.val_mask].tolist(), data.fold[data.train_mask].tolist()
@@ -108,6 +111,7 @@ def evaluate_kinfacew(
 
     Examples
     --------
+    >>> from gdlbook.kinship import evaluate_kinfacew
     >>> evaluate_kinfacew("KinFaceW-I").loc["mean", ["mean", "colour only"]]  # doctest: +SKIP
 
     A wrong folder is refused before anything is downloaded or trained:

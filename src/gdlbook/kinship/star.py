@@ -35,6 +35,9 @@ class StarLayer(nn.Module):
     ``"mean"`` or ``"none"``, which stops all messages to the centre. A first layer of width 128 or
     more is computed by :func:`wedge_product`. Time and memory are linear in the number of nodes.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.kinship import StarLayer
     >>> layer = StarLayer(2, 1)
     >>> _ = [nn.init.ones_(weights) for weights in layer.parameters()]
     >>> nodes, centre = layer(torch.tensor([[[1., 2.], [1., -4.]]]), torch.full((1, 1, 2), 0.5))
@@ -98,6 +101,8 @@ class StarComparison(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.kinship import StarComparison
     >>> full_size = StarComparison(512, widths=(512, 4))
     >>> sum(weights.numel() for weights in full_size.layers.parameters())
     1051712

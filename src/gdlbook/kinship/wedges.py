@@ -13,6 +13,8 @@ def wedge_product(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
     The lines cut the plane into ``2k`` wedges, and on a wedge the whole map is a single matrix of
     two rows. Once those are tabulated, an output number costs 2 multiplications instead of ``k``.
 
+    >>> import torch
+    >>> from gdlbook.kinship import wedge_product
     >>> points, ones = torch.tensor([[3., -1.], [2., 5.]]), torch.ones(2, 1)
     >>> wedge_product(points, torch.eye(2), ones).flatten()
     tensor([3., 7.])

@@ -24,7 +24,9 @@ def sides(
     and an isolated node sides with the node before it. ``given`` sides, such as the ``side`` of a
     ``Data`` from ``read_graph``, are kept if every edge crosses them.
 
+    >>> import torch
     >>> from gdlbook import Graph
+    >>> from gdlbook.links import sides
     >>> sides(Graph.from_edges(torch.tensor([[0, 0, 1], [2, 3, 3]])))
     tensor([False, False,  True,  True])
     """
@@ -56,6 +58,8 @@ def sides(
 def sides_of_arcs(arcs: np.ndarray, num_nodes: int) -> Tensor | None:
     """Mark the targets of ``(2, count)`` arcs, if they and the sources are two separate groups.
 
+    >>> import numpy as np
+    >>> from gdlbook.links.pairs import sides_of_arcs
     >>> sides_of_arcs(np.array([[0, 2], [1, 3]]), num_nodes=4)
     tensor([False,  True, False,  True])
     """
@@ -76,6 +80,8 @@ class NonEdges:
     Memory grows with the edges, and sampling rejects nothing, however dense the graph is. Given
     each node's ``side``, as :func:`sides` returns it, only pairs on different sides count.
 
+    >>> import torch
+    >>> from gdlbook.links import NonEdges
     >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
     >>> NonEdges(path).sample(2).T.tolist()
     [[0, 2], [0, 2]]

@@ -18,6 +18,8 @@ def auc(positive: Tensor, negative: Tensor) -> float:
 
     This is the area under the ROC curve; guessing gives 50.
 
+    >>> import torch
+    >>> from gdlbook.links import auc
     >>> auc(torch.tensor([3., 1.]), torch.tensor([2., 0.]))
     75.0
     """
@@ -29,6 +31,8 @@ def auc(positive: Tensor, negative: Tensor) -> float:
 def average_precision(positive: Tensor, negative: Tensor) -> float:
     """The percentage of edges among the pairs that score at least as high as an edge, on average.
 
+    >>> import torch
+    >>> from gdlbook.links import average_precision
     >>> round(average_precision(torch.tensor([3., 1.]), torch.tensor([2., 0.])), 1)
     83.3
     """
@@ -51,8 +55,9 @@ def _labels_and_scores(positive: Tensor, negative: Tensor) -> tuple[np.ndarray, 
 def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, float]:
     """Return ``{"AUC": ..., "AP": ...}`` of ``score(pairs)`` on ``"val"`` or ``"test"``.
 
+    >>> import torch
     >>> from gdlbook import Graph
-    >>> from gdlbook.links import split_edges
+    >>> from gdlbook.links import link_metrics, split_edges
     >>> path = Graph(torch.stack([torch.arange(20), torch.arange(1, 21)])).to_undirected()
     >>> link_metrics(lambda pairs: -(pairs[0] - pairs[1]).abs(), split_edges(path), "test")
     {'AUC': 100.0, 'AP': 100.0}
@@ -65,6 +70,8 @@ def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, fl
 def common_neighbours(graph: GraphLike, pairs: Tensor) -> Tensor:
     """Count the neighbours that each pair shares: a baseline that learns nothing.
 
+    >>> import torch
+    >>> from gdlbook.links import common_neighbours
     >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
     >>> common_neighbours(path, torch.tensor([[0, 0], [2, 1]]))
     tensor([1, 0])
@@ -76,6 +83,8 @@ def common_neighbours(graph: GraphLike, pairs: Tensor) -> Tensor:
 def link_loss(positive: Tensor, negative: Tensor) -> Tensor:
     """Binary cross-entropy of logits: the mean over edges plus the mean over non-edges.
 
+    >>> import torch
+    >>> from gdlbook.links import link_loss
     >>> link_loss(torch.zeros(3), torch.zeros(5))
     tensor(1.3863)
     """

@@ -50,6 +50,9 @@ def split_edges(
     users is too easy to reject, and would flatter any model. ``bipartite`` goes to
     :func:`sides`.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.links import split_edges
     >>> ring = Graph(torch.stack([torch.arange(20), torch.arange(20).roll(1)])).to_undirected()
     >>> split = split_edges(ring)
     >>> split.graph, split.val.shape[1], split.test.shape[1]

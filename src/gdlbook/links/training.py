@@ -53,8 +53,9 @@ def fit_link_predictor(
     is asked to predict, which it cannot do at test time. With more, each epoch predicts one fold
     of the training edges from the other folds. That keeps one graph per fold in memory.
 
+    >>> import torch
     >>> from gdlbook import datasets
-    >>> from gdlbook.links import link_metrics, split_edges
+    >>> from gdlbook.links import fit_link_predictor, link_metrics, split_edges
     >>> from gdlbook.spectral import GCN
     >>> class Encoder(GCN):
     ...     def decode(self, z, pairs):

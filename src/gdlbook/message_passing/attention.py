@@ -33,6 +33,9 @@ class GATConv(GraphLayer):
     the control for attention. After the projection, a head of width :math:`d` costs
     :math:`O((n + m) d)` time and :math:`O(nd + m)` memory.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.message_passing import GATConv
     >>> layer = GATConv(1, 1)
     >>> _ = nn.init.ones_(layer.weight), nn.init.ones_(layer.a_sender)
     >>> _ = nn.init.zeros_(layer.a_receiver)
@@ -116,6 +119,8 @@ class GAT(nn.Module):
 
     The defaults are the paper's for Cora and CiteSeer. ``hidden`` is the width of one head.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import GAT
     >>> model, arc = GAT(3, 2).eval(), torch.tensor([[0], [1]])
     >>> before, after = (model(torch.diag(torch.tensor([x, 1., 1.])), arc) for x in (1., 9.))
     >>> (before != after).any(1)  # a change at node 0 reaches node 1, but not the isolated node 2
@@ -167,6 +172,7 @@ def fit_gat(
     few labels. With many, such small features underfit unless ``weight_decay`` is lowered too.
 
     >>> from gdlbook.datasets import block_model
+    >>> from gdlbook.message_passing import GAT, fit_gat
     >>> from gdlbook.nodes import accuracy
     >>> data = block_model(100, homophily=0.9, signal=3)
     >>> fit = fit_gat(GAT(16, 4, heads=2, dropout=0.2), data, lr=0.02, epochs=30)

@@ -23,6 +23,9 @@ class MixHopConv(GraphLayer):
     ``(nodes, in_channels)``, dense or sparse, and the graph is undirected. After the projection,
     :math:`d` columns of power :math:`k` cost :math:`O(k (n + m) d)`.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.message_passing import MixHopConv
     >>> layer = MixHopConv(1, (1, 1))
     >>> _ = nn.init.ones_(layer.weight)
     >>> layer(torch.tensor([[2.], [0.]]), torch.tensor([[0, 1], [1, 0]])).tolist()
@@ -62,6 +65,8 @@ class MixHop(nn.Module):
     ``output_blocks[k]`` blocks of one column per class from power ``k``, and the blocks are
     averaged with learned softmax weights.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import MixHop
     >>> path = torch.tensor([[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]])
     >>> x = torch.ones(6, 3, requires_grad=True)
     >>> logits = MixHop(3, 2).eval()(x, torch.cat([path, path.flip(0)], 1))
@@ -121,6 +126,7 @@ def fit_mixhop(
     200 epochs after it.
 
     >>> from gdlbook.datasets import block_model
+    >>> from gdlbook.message_passing import MixHop, fit_mixhop
     >>> from gdlbook.nodes import accuracy
     >>> data = block_model(100, homophily=0.9, signal=3)
     >>> fit = fit_mixhop(MixHop(16, 4, dropout=0.2), data, epochs=30)

@@ -32,6 +32,7 @@ class TextGraph(NamedTuple):
 def tokenize(text: str) -> list[str]:
     """Split into runs of letters and digits, in lower case.
 
+    >>> from gdlbook.message_passing import tokenize
     >>> tokenize("A bird's café")
     ['a', 'bird', 's', 'café']
     """
@@ -56,6 +57,7 @@ def text_graph(
     with no word left is an isolated node. No label is read. For :math:`t` words of text and a
     window of :math:`w`, it takes :math:`O(t w^2)` time and :math:`O(t w)` memory.
 
+    >>> from gdlbook.message_passing import text_graph
     >>> graph, words = text_graph(["red fox", "red wine", "white wine"], min_count=1)
     >>> graph.num_nodes, words
     (7, ['fox', 'red', 'white', 'wine'])
@@ -102,6 +104,8 @@ class TextGCN(nn.Module):
     ``x=None`` for :math:`I`, which is then never formed. With :math:`d` hidden units, a pass costs
     :math:`O((n + m) d)`.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import TextGCN, text_graph
     >>> graph = text_graph(["red fox", "red wine", "white wine"]).graph
     >>> model = TextGCN(graph.num_nodes, 2).eval()
     >>> torch.allclose(model(None, graph), model(torch.eye(graph.num_nodes), graph))
@@ -150,6 +154,9 @@ def train_text_gcn(
     ``data`` holds ``y`` and the masks for the documents alone, which are the first nodes of
     ``graph``. The epoch with the best validation accuracy is kept. Test labels are never read.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.message_passing import text_graph, train_text_gcn
     >>> graph, words = text_graph(["red fox", "dry wine", "old fox", "old wine"])
     >>> known = torch.tensor([True, True, False, False])
     >>> data = Data(y=torch.tensor([0, 1, 0, 1]), train_mask=known, val_mask=~known, num_nodes=4)

@@ -21,6 +21,8 @@ class Calibration:
     term suits propagation, whose scores may be negative, and are small where the labels are far
     away. Neither changes the order within a row.
 
+    >>> import torch
+    >>> from gdlbook.metrics import Calibration
     >>> scores = torch.tensor([[0.6, 0.4]] * 10, dtype=torch.float64)
     >>> Calibration.fit(scores, (torch.arange(10) == 0).long())(scores)[0].round(decimals=1)
     tensor([0.9000, 0.1000], dtype=torch.float64)

@@ -97,6 +97,8 @@ class Estimate:
 class Metric:
     """A way to score predictions: ``(nodes, classes)`` scores, or values in regression.
 
+    >>> import torch
+    >>> from gdlbook.metrics import METRICS
     >>> scores, y = torch.tensor([[1., 0.]] * 4), torch.tensor([0, 0, 0, 1])
     >>> METRICS["accuracy"].estimate(scores, y).value
     75.0
@@ -156,6 +158,8 @@ def accuracy_and_loss(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
     A class that has no logit, because no training node has it, is wrong and adds no loss.
 
+    >>> import torch
+    >>> from gdlbook.metrics import accuracy_and_loss
     >>> accuracy_and_loss(torch.zeros(2, 2), torch.tensor([0, 1]))
     (tensor(50.), tensor(0.6931))
     """

@@ -18,6 +18,8 @@ def is_bag_of_words(x: Features) -> bool:
 
     A column that is filled in nearly every row is a measurement, and rules that out.
 
+    >>> import torch
+    >>> from gdlbook.nodes.features import is_bag_of_words
     >>> is_bag_of_words(torch.eye(200)), is_bag_of_words(torch.rand(200, 200))
     (True, False)
     """
@@ -31,6 +33,8 @@ def is_bag_of_words(x: Features) -> bool:
 def is_constant(x: Features) -> bool:
     """Whether every node has the same features, which then tell a model nothing.
 
+    >>> import torch
+    >>> from gdlbook.nodes.features import is_constant
     >>> is_constant(torch.ones(3, 2)), is_constant(torch.eye(3))
     (True, False)
     """
@@ -48,6 +52,8 @@ def identity_features(num_nodes: int, like: Tensor | SparseMatrix) -> SparseMatr
 
     It has the device and dtype of ``like``.
 
+    >>> import torch
+    >>> from gdlbook.nodes import identity_features
     >>> identity_features(3, torch.ones(1))
     SparseMatrix(shape=(3, 3), entries=3, dtype=torch.float32)
     """
@@ -59,6 +65,8 @@ def identity_features(num_nodes: int, like: Tensor | SparseMatrix) -> SparseMatr
 def normalize_rows(x: Tensor) -> Tensor:
     """Scale each row so that its absolute values sum to 1. Zero rows stay zero.
 
+    >>> import torch
+    >>> from gdlbook.nodes import normalize_rows
     >>> normalize_rows(torch.tensor([[1., -3.]]))
     tensor([[ 0.2500, -0.7500]])
     """
@@ -80,6 +88,8 @@ class Scaler(nn.Module):
     are features that are the same on every node, with which a network can still count neighbours.
     With ``length``, all are then multiplied by one factor that makes the typical row that long.
 
+    >>> import torch
+    >>> from gdlbook.nodes import Scaler
     >>> scale = Scaler(torch.tensor([[1000., 7.], [3000., 7.]]))
     >>> scale(torch.tensor([[1000., 7.], [4000., 7.]])).round()
     tensor([[-1.,  0.],
@@ -129,6 +139,8 @@ class GCNScaler(Scaler):
     does not matter. That would destroy measurements, which are scaled as by :class:`Scaler`.
     Features that are the same on every node give way to :func:`identity_features`.
 
+    >>> import torch
+    >>> from gdlbook.nodes import GCNScaler
     >>> counts = 3 * torch.eye(100) + torch.eye(100).roll(1, 1)  # two words in each document
     >>> GCNScaler(counts)(counts).to_dense()[0, :3]
     tensor([0.7500, 0.2500, 0.0000])

@@ -18,6 +18,9 @@ def labelled(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
     Labels outside the mask are not read, so they may be -1 or NaN. A column of class numbers
     comes back flat. A validation or test node that is also in another mask is refused.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import labelled
     >>> data = Data(y=torch.tensor([1, -1, 0]), train_mask=torch.tensor([True, False, True]),
     ...             num_nodes=3)
     >>> labelled(data)
@@ -73,6 +76,9 @@ def class_labels(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
 def count_classes(data: Data) -> int:
     """Return ``data.num_classes`` if set, else the number that the training labels imply.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import count_classes
     >>> data = Data(y=torch.tensor([1, 0, 2]), train_mask=torch.tensor([True, True, False]),
     ...             num_nodes=3)
     >>> count_classes(data)
@@ -87,6 +93,9 @@ def training_targets(data: Data, *, classes: int | None = None) -> tuple[Tensor,
     Class numbers become one-hot rows, in the dtype of ``data.x`` if it has a floating one.
     A floating-point ``y`` means regression and keeps its values, one column per target.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes.labels import training_targets
     >>> data = Data(y=torch.tensor([1, 0, 2]), train_mask=torch.tensor([True, True, False]),
     ...             num_nodes=3)
     >>> training_targets(data)[1]

@@ -11,6 +11,8 @@ from gdlbook.nodes.labels import labelled
 def predict(scores: Tensor) -> Tensor:
     """Return each row's best class, or -1 for an all-zero row, which no label reached.
 
+    >>> import torch
+    >>> from gdlbook.nodes import predict
     >>> predict(torch.tensor([[0.1, 0.7], [0.0, 0.0]]))
     tensor([ 1, -1])
     """
@@ -20,6 +22,9 @@ def predict(scores: Tensor) -> Tensor:
 def accuracy(scores: Tensor, data: Data, mask: str) -> float:
     """The percentage of the nodes in ``mask`` that ``scores`` gets right. Unreached is wrong.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import accuracy
     >>> data = Data(y=torch.tensor([1, 0, 2]), train_mask=torch.tensor([True, True, False]),
     ...             num_nodes=3)
     >>> accuracy(torch.tensor([[0., 1.], [0., 1.], [0., 1.]]), data, "train_mask")
@@ -32,6 +37,9 @@ def accuracy(scores: Tensor, data: Data, mask: str) -> float:
 def edge_homophily(data: Data) -> float:
     """The share of edges that join nodes of one class. It reads all labels: a diagnostic only.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import edge_homophily
     >>> edge_homophily(Data(edge_index=torch.tensor([[0, 1], [1, 2]]), y=torch.tensor([0, 0, 1])))
     0.5
     """
@@ -43,6 +51,9 @@ def edge_homophily(data: Data) -> float:
 def rmse(prediction: Tensor, data: Data, mask: str) -> float:
     """The root-mean-square error of ``prediction`` over the nodes in ``mask``.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import rmse
     >>> data = Data(y=torch.tensor([1., 5.]), val_mask=torch.tensor([True, True]), num_nodes=2)
     >>> rmse(torch.tensor([3., 3.]), data, "val_mask")
     2.0

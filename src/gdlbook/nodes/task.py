@@ -32,6 +32,9 @@ class Task:
 
     Examples
     --------
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.nodes import Task
     >>> mask = torch.tensor([True, True, False])
     >>> task = Task(Data(y=torch.tensor([10., 30., 40.]), train_mask=mask, val_mask=~mask,
     ...                  num_nodes=3))

@@ -16,7 +16,9 @@ class NodeModel(nn.Module):
 
     Trainers that rescale anything return one, so that ``fit.model`` takes features as they came.
 
-    >>> from gdlbook.nodes import Scaler
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.nodes import NodeModel, Scaler
     >>> from gdlbook.spectral import GCNConv
     >>> incomes, arcs = torch.tensor([[20_000.], [90_000.]]), torch.tensor([[0, 1], [1, 0]])
     >>> model = NodeModel(GCNConv(1, 2), scale=Scaler(incomes), decode=nn.Softmax(1))
@@ -62,7 +64,7 @@ def fit_classifier(
     ``weight_decay``. Ties go to the lower validation loss. Test labels are never read.
 
     >>> from gdlbook import datasets
-    >>> from gdlbook.nodes import accuracy
+    >>> from gdlbook.nodes import accuracy, fit_classifier
     >>> from gdlbook.spectral import GCN
     >>> data = datasets.block_model(200, signal=3)
     >>> fit = fit_classifier(GCN(16, 4), data, epochs=50)

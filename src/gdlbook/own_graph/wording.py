@@ -8,6 +8,7 @@ PARTS = ("train", "val", "test")
 def counted(number: int, thing: str) -> str:
     """A number and its noun.
 
+    >>> from gdlbook.own_graph.wording import counted
     >>> counted(1, "node"), counted(2708, "node")
     ('1 node', '2,708 nodes')
     """

@@ -27,6 +27,7 @@ def to_tables(data: Data, *, prefix: str = "n") -> tuple[pd.DataFrame, pd.DataFr
     called ``prefix`` and their number. A two-way edge takes one row.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.own_graph import to_tables
     >>> edges, nodes = to_tables(datasets.block_model(100, features=2))
     >>> list(edges), list(nodes)
     (['source', 'target'], ['id', '0', '1', 'label', 'split'])

@@ -22,6 +22,8 @@ def spectral_embedding(graph: GraphLike, *, k: int = 64) -> Tensor:
     one, so it is never stored. Each Lanczos step takes :math:`O(m + nk)` time for :math:`m`
     edges. It runs on the host, and the result is float64.
 
+    >>> import torch
+    >>> from gdlbook.propagation import spectral_embedding
     >>> two_pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
     >>> side = spectral_embedding(two_pairs, k=2)[:, 1]  # the second vector tells them apart
     >>> (side / side[0]).round(decimals=3).tolist()
@@ -44,6 +46,8 @@ def spectral_embedding(graph: GraphLike, *, k: int = 64) -> Tensor:
 class BaseModel(nn.Module):
     """A linear classifier, or with ``hidden`` units an MLP. It ignores the graph.
 
+    >>> import torch
+    >>> from gdlbook.propagation import BaseModel
     >>> model = BaseModel(2, 1)
     >>> model.first.weight.data, model.first.bias.data = torch.tensor([[1., -1.]]), torch.ones(1)
     >>> model(torch.tensor([[5., 3.]])).tolist()
@@ -87,6 +91,9 @@ def fit_base_model(
     fixed prior counts for less as labels accumulate. Sparse features stay sparse, and an epoch of
     the linear model takes :math:`O(ndC)` time for :math:`d` non-zero features a node.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import fit_base_model
     >>> y, first = torch.tensor([0, 1, 0, 1]), torch.arange(4) < 2
     >>> data = Data(x=y[:, None].float(), y=y, train_mask=first, val_mask=~first)
     >>> fit = fit_base_model(data)
@@ -128,6 +135,9 @@ def base_probabilities(
 ) -> Tensor:
     """Return the class probabilities that :func:`fit_base_model` predicts.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import base_probabilities
     >>> y, first = torch.tensor([0, 1, 0, 1]), torch.arange(4) < 2
     >>> data = Data(x=y[:, None].float(), y=y, train_mask=first, val_mask=~first)
     >>> base_probabilities(data).argmax(1)

@@ -42,6 +42,9 @@ def correct_and_smooth(
 
     Examples
     --------
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import correct_and_smooth
     >>> data = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), y=torch.tensor([1, -1]),
     ...             train_mask=torch.tensor([True, False]), num_nodes=2)
     >>> correct_and_smooth(data, torch.tensor([[0.6, 0.4], [0.7, 0.3]])).argmax(1)
@@ -82,6 +85,9 @@ def correct(
     In regression, ``scale="auto"`` adds the weighted mean of the nearby errors. Passing ``graph``
     saves rebuilding it in a search over settings.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import correct
     >>> data = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), y=torch.tensor([1, -1]),
     ...             train_mask=torch.tensor([True, False]), num_nodes=2)
     >>> correct(data, torch.tensor([[0.6, 0.4], [0.7, 0.3]]))[1]
@@ -129,6 +135,9 @@ def smooth(
 
     An isolated node keeps its row. In regression the result is a weighted mean, with no clipping.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import smooth
     >>> data = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), y=torch.tensor([1, -1]),
     ...             train_mask=torch.tensor([True, False]), num_nodes=2)
     >>> smooth(data, torch.tensor([[0.6, 0.4], [0.6, 0.4]]), alpha=0.5)[1]

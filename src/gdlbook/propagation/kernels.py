@@ -97,6 +97,8 @@ class PropagationKernel:
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.propagation import PropagationKernel
     >>> PropagationKernel(torch.tensor([[0, 1], [1, 0]]), hops=2) @ torch.eye(2)
     tensor([[0.5000, 0.5000],
             [0.5000, 0.5000]])

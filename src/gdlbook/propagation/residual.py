@@ -71,6 +71,9 @@ def residual_propagation(
 
     Examples
     --------
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import residual_propagation
     >>> data = Data(edge_index=torch.tensor([[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]]),
     ...             y=torch.tensor([0, -1, -1, 1]), num_nodes=4,
     ...             train_mask=torch.tensor([True, False, False, True]))
@@ -102,6 +105,9 @@ def fit_residuals(
     and the graph that the kernel was made from, and has the ``step_size`` that was used. It sums
     in another order than the closed form, so after thousands of steps the two differ by rounding.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import PropagationKernel, fit_residuals
     >>> data = Data(edge_index=torch.tensor([[0, 2], [2, 0]]), y=torch.tensor([1., 3., 1.5]),
     ...             train_mask=torch.arange(3) < 2, val_mask=torch.arange(3) == 2, num_nodes=3)
     >>> fit = fit_residuals(PropagationKernel(data, hops=2), data, step_size=1)

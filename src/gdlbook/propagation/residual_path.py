@@ -41,6 +41,8 @@ class ResidualPath:
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.propagation import PropagationKernel, ResidualPath
     >>> kernel = PropagationKernel(torch.tensor([[0, 1], [1, 0]]), hops=2)
     >>> path = ResidualPath(kernel, torch.tensor([0]), torch.ones(1, 1), steps=100, step_size=1)
     >>> [round(float(path.at(step)[1]), 3) for step in (1, 2, 3, 100)]

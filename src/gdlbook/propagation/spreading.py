@@ -26,6 +26,9 @@ def spread(
     step, and may work in place. A step takes :math:`O(mC)` time for :math:`m` edges and
     :math:`C` columns, and holds two matrices of the size of :math:`B` beside it.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.propagation import spread
     >>> s = Graph(torch.tensor([[0, 1], [1, 0]])).normalized()
     >>> spread(s, torch.tensor([3., 0.]), alpha=0.5).round(decimals=3)
     tensor([2., 1.])
@@ -51,6 +54,9 @@ def nearby_mean(
     regression, so we spread a column of ones too and divide by it. Where too little arrives to
     divide by, the answer is NaN.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.propagation.spreading import nearby_mean
     >>> s = Graph(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])).normalized()
     >>> values, ends = torch.tensor([[2.], [6.]]), torch.tensor([0, 2])
     >>> nearby_mean(s, values, ends, alpha=0.5, steps=50).flatten().round(decimals=3)
@@ -90,6 +96,9 @@ def label_propagation(
     further than ``steps`` hops from them all copies the nearest node that has an answer. One with
     no path from any label gets NaN.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.propagation import label_propagation
     >>> data = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3,
     ...             y=torch.tensor([-3., 0., 5.]), train_mask=torch.tensor([True, False, True]))
     >>> label_propagation(data).flatten().round(decimals=3)

@@ -31,6 +31,9 @@ def tangent_kernel(
     the code of Yang et al. (2024). Memory peaks at about four :math:`n \times n` matrices, and
     the limit is 10,000 nodes.
 
+    >>> import torch
+    >>> from gdlbook.propagation import tangent_kernel
+    >>> from gdlbook.spectral import GCN
     >>> model = GCN(1, 1, hidden=1)
     >>> for layer in model.first, model.second:
     ...     _ = torch.nn.init.ones_(layer.weight)
@@ -62,6 +65,8 @@ def alignment(first: Tensor, second: Tensor) -> float:
     Centring subtracts row and column means, so neither a positive factor nor an added constant
     changes the result. It is 0 if a kernel is constant, and has no pattern to compare.
 
+    >>> import torch
+    >>> from gdlbook.propagation import alignment
     >>> same_class = torch.tensor([[1., 1., 0.], [1., 1., 0.], [0., 0., 1.]])
     >>> round(alignment(same_class, 5 * same_class + 2), 3)
     1.0

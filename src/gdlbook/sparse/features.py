@@ -21,6 +21,8 @@ def as_features(x: Features) -> Features:
 def compact(x: Features) -> Features:
     """Store features sparsely if under a fifth of them are non-zero, which is then faster.
 
+    >>> import torch
+    >>> from gdlbook.sparse import compact
     >>> compact(torch.eye(10))
     SparseMatrix(shape=(10, 10), entries=10, dtype=torch.float32)
     """
@@ -39,6 +41,8 @@ def dropout(x: Features, p: float, training: bool = True) -> Features:
 
     Dropping a zero changes nothing, so a sparse matrix draws numbers for its entries alone.
 
+    >>> import torch
+    >>> from gdlbook.sparse import dropout
     >>> dropout(torch.ones(1000), 0.5).unique()
     tensor([0., 2.])
     """

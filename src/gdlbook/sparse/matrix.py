@@ -17,6 +17,8 @@ class SparseMatrix:
     ``matrix @ x`` takes ``x`` of shape ``(columns, ...)``, real or complex, and returns its
     dtype. Gradients of any order flow to ``x`` and to ``values``. Treat it as immutable.
 
+    >>> import torch
+    >>> from gdlbook import SparseMatrix
     >>> a = SparseMatrix.from_tensor(torch.tensor([[0., 2.], [1., 0.]]))
     >>> a @ torch.tensor([10., 1.])
     tensor([ 2., 10.])
@@ -123,6 +125,8 @@ class SparseMatrix:
     def take_rows(self, rows: Tensor) -> SparseMatrix:
         """Return ``self[rows]``, at a cost that depends on those rows alone.
 
+        >>> import torch
+        >>> from gdlbook import SparseMatrix
         >>> a = SparseMatrix.from_tensor(torch.tensor([[0., 2.], [1., 0.]]))
         >>> a.take_rows(torch.tensor([1, 1])).to_dense()
         tensor([[1., 0.],
@@ -142,6 +146,8 @@ class SparseMatrix:
 
         The cost depends on the number of entries, and not on the width of the matrix.
 
+        >>> import torch
+        >>> from gdlbook import SparseMatrix
         >>> a = SparseMatrix.from_tensor(torch.tensor([[1., 2., 0.], [0., 3., 4.]]))
         >>> a.take_columns(torch.tensor([0, 2])).to_dense()
         tensor([[1., 0.],

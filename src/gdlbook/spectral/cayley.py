@@ -21,6 +21,8 @@ Kind = Literal["normalized", "combinatorial"]
 def cayley_map(t: Tensor) -> Tensor:
     r"""Return :math:`\mathcal C(t) = (t - i) / (t + i)`, on the unit circle for real t.
 
+    >>> import torch
+    >>> from gdlbook.spectral import cayley_map
     >>> cayley_map(torch.tensor([0., 1.])).tolist() == [-1, -1j]
     True
     """
@@ -43,6 +45,8 @@ def cayley_transform(
     ``steps=None`` is exact: it works in the Fourier basis, which is found once per graph and
     is limited to 10,000 nodes.
 
+    >>> import torch
+    >>> from gdlbook.spectral import cayley_transform
     >>> edge = torch.tensor([[0, 1], [1, 0]])
     >>> y = cayley_transform(edge, torch.tensor([1., 0.]), 0.5, steps=30)
     >>> y.real.round(decimals=3), y.imag.round(decimals=3)
@@ -113,6 +117,8 @@ class CayleyConv(GraphLayer):
     steps the layer reaches ``order * (steps + 1)`` hops, and learns to use its inexact solves:
     keep ``steps`` the same after training. ``x`` is as for :class:`ChebConv`.
 
+    >>> import torch
+    >>> from gdlbook.spectral import CayleyConv
     >>> layer = CayleyConv(1, 1, zoom=0.5, steps=30)
     >>> layer.weight.data[0, :, 0] = torch.tensor([1., -0.5, 0.])  # gain 2 at λ = 0, and 1 at λ = 2
     >>> y = layer(torch.tensor([[4.], [0.]]), torch.tensor([[0, 1], [1, 0]]))

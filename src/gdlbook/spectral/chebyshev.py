@@ -16,6 +16,8 @@ def scaled_laplacian(graph: GraphLike) -> SparseMatrix:
     This takes :math:`\lambda_{\max} = 2`, which bounds every normalised Laplacian, so a graph's
     result does not depend on what it is batched with. Self-loops are ignored.
 
+    >>> import torch
+    >>> from gdlbook.spectral import scaled_laplacian
     >>> scaled_laplacian(torch.tensor([[0, 1], [1, 0]])).to_dense().tolist()
     [[0.0, -1.0], [-1.0, 0.0]]
     """
@@ -31,6 +33,8 @@ def scaled_laplacian(graph: GraphLike) -> SparseMatrix:
 def chebyshev_basis(operator: SparseMatrix, x: Tensor, K: int) -> list[Tensor]:
     r"""Return :math:`T_k(\tilde L)\,x` for :math:`k < K`, by the three-term recurrence.
 
+    >>> import torch
+    >>> from gdlbook.spectral import chebyshev_basis, scaled_laplacian
     >>> edge = scaled_laplacian(torch.tensor([[0, 1], [1, 0]]))
     >>> torch.stack(chebyshev_basis(edge, torch.tensor([3., 1.]), 3)).tolist()
     [[3.0, 1.0], [-1.0, -3.0], [3.0, 1.0]]
@@ -74,6 +78,7 @@ def chebyshev_coefficients(
 ) -> Tensor:
     r"""Expand a response on :math:`[0, 2]` as :math:`\sum_{k<K} c_k T_k(\lambda - 1)`.
 
+    >>> from gdlbook.spectral import chebyshev_coefficients
     >>> chebyshev_coefficients(lambda lam: lam, 2).round(decimals=6)
     tensor([1., 1.], dtype=torch.float64)
     """
@@ -96,6 +101,8 @@ def chebyshev_filter(
     That is :math:`O(Km)` time per column of ``x``, and memory for a few copies of ``x`` whatever
     ``K`` is. A response with a jump or a narrow peak needs a larger ``K``.
 
+    >>> import torch
+    >>> from gdlbook.spectral import chebyshev_filter
     >>> edge = torch.tensor([[0, 1], [1, 0]])
     >>> chebyshev_filter(edge, torch.tensor([3., 0.]), lambda lam: 1 / (1 + lam)).round(decimals=3)
     tensor([2., 1.])

@@ -14,6 +14,9 @@ def match_pairs(graph: GraphLike, order: Tensor) -> Tensor:
 
     The best neighbour maximises ``A[i, j] * (1 / d[i] + 1 / d[j])``.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.spectral import match_pairs
     >>> path = Graph(torch.tensor([[0, 1], [1, 2]])).to_undirected()
     >>> match_pairs(path, torch.tensor([2, 1, 0]))
     tensor([1, 0, 0])
@@ -48,6 +51,9 @@ def coarsen(graph: GraphLike, *, levels: int = 1, seed: int = 0) -> tuple[Graph,
     self-loop. The first level visits nodes in random order, later ones by increasing degree. Each
     takes :math:`O(m \log m)` time, and pairs on the host, since a choice depends on earlier ones.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.spectral import coarsen
     >>> path = Graph(torch.tensor([[0, 1, 2], [1, 2, 3]])).to_undirected()
     >>> coarsen(path)[0].adjacency.to_dense().tolist()
     [[2.0, 1.0], [1.0, 2.0]]
@@ -66,6 +72,8 @@ def coarsen(graph: GraphLike, *, levels: int = 1, seed: int = 0) -> tuple[Graph,
 def cluster_members(cluster: Tensor) -> Tensor:
     """List each cluster's nodes in a row. Short rows repeat a member, which no maximum notices.
 
+    >>> import torch
+    >>> from gdlbook.spectral import cluster_members
     >>> cluster_members(torch.tensor([1, 0, 1]))
     tensor([[1, 1],
             [0, 2]])
@@ -78,6 +86,8 @@ def cluster_members(cluster: Tensor) -> Tensor:
 def max_pool(x: Tensor, members: Tensor) -> Tensor:
     """Take the maximum of ``x`` over each row of :func:`cluster_members`.
 
+    >>> import torch
+    >>> from gdlbook.spectral import cluster_members, max_pool
     >>> max_pool(torch.tensor([3., -1., 5.]), cluster_members(torch.tensor([1, 0, 1])))
     tensor([-1.,  5.])
     """

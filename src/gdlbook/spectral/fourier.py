@@ -22,6 +22,8 @@ class FourierBasis:
     steps of :math:`O(m + nk)` each, whose number grows as the frequencies crowd together. Signals
     have shape ``(nodes, ...)``, keep their dtype, and take :math:`O(nk)` per column to transform.
 
+    >>> import torch
+    >>> from gdlbook.spectral import FourierBasis
     >>> basis = FourierBasis(torch.tensor([[0, 1], [1, 0]]))
     >>> basis.filter(torch.tensor([4., 0.]), lambda lam: lam < 1).round(decimals=3)
     tensor([2., 2.])

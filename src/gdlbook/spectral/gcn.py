@@ -21,6 +21,8 @@ Layer = Callable[[int, int], nn.Module]
 class GCN(nn.Module):
     """Dropout, layer, ReLU, dropout, layer. ``layer`` swaps the convolution for another.
 
+    >>> import torch
+    >>> from gdlbook.spectral import GCN
     >>> model = GCN(4, 3).eval()
     >>> logits = model(torch.eye(4)[:2], torch.tensor([[0, 1], [1, 0]]))
     >>> torch.equal(logits[0], logits[1])  # two nodes that see only each other get the same mean
@@ -73,6 +75,9 @@ def train_gcn(
     Word counts are scaled to sum to 1 in each row, and other features by column: see
     :class:`gdlbook.nodes.GCNScaler`. The :class:`GCN` itself is ``fit.model.network``.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.spectral import train_gcn
     >>> pairs, train = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), torch.arange(4) % 2 == 0
     >>> data = Data(torch.eye(4), pairs, y=torch.arange(4) // 2, train_mask=train, val_mask=~train)
     >>> fit = train_gcn(data, epochs=50)

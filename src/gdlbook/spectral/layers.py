@@ -19,6 +19,9 @@ class ChebConv(GraphLayer):
     ``K`` counts terms, so the layer reaches ``K - 1`` hops. :math:`W_k` is ``weight[:, k]``.
     The products with the graph take :math:`O(Km)` time per channel of the narrower side.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.spectral import ChebConv
     >>> layer = ChebConv(1, 1, K=2)
     >>> _ = nn.init.ones_(layer.weight)  # each node's value, less its neighbour's
     >>> layer(torch.tensor([[3.], [1.]]), torch.tensor([[0, 1], [1, 0]])).flatten().tolist()
@@ -54,6 +57,9 @@ class GCNConv(GraphLayer):
     The product with the graph takes :math:`O(m)` time per output channel. An isolated node keeps
     its own features, through its self-loop.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.spectral import GCNConv
     >>> layer = GCNConv(1, 1)
     >>> _ = nn.init.ones_(layer.weight)
     >>> layer(torch.tensor([[2.], [0.]]), torch.tensor([[0, 1], [1, 0]])).flatten().tolist()

@@ -13,6 +13,8 @@ from gdlbook.spectral.fourier import FourierBasis
 def spline_basis(frequencies: Tensor, K: int) -> Tensor:
     """Evaluate ``K`` cubic B-splines, evenly spread over the frequencies. Rows sum to 1.
 
+    >>> import torch
+    >>> from gdlbook.spectral import spline_basis
     >>> spline_basis(torch.tensor([0., 1., 2.]), 4)[1]
     tensor([0.1250, 0.3750, 0.3750, 0.1250])
     """
@@ -32,7 +34,9 @@ class SpectralConv(nn.Module):
     costs :math:`O(n^2)` per channel. ``x`` is dense, ``(nodes, in_channels)`` or ``(nodes, batch,
     in_channels)``; the other arguments are ignored, and let it stand in for any graph layer.
 
+    >>> import torch
     >>> from gdlbook import Graph
+    >>> from gdlbook.spectral import FourierBasis, SpectralConv
     >>> ring = Graph.from_edges(torch.stack([torch.arange(7), torch.arange(7).roll(1)]))
     >>> layer = SpectralConv(1, 1, FourierBasis(ring))
     >>> layer.weight.data[:, 0, 0] = torch.eye(7)[0]  # keep the constant mode alone: the mean

@@ -27,6 +27,9 @@ class MotifConv(nn.Module):
     built once per graph by :func:`motif_graphs`, whose size limit applies. ``x`` is as for
     :class:`ChebConv`. Each step takes time in proportion to the edges of all the motif graphs.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.spectral import MotifConv
     >>> layer = MotifConv(1, 1, motifs=["cycle"])
     >>> _ = nn.init.ones_(layer.weight)  # each node's value, less the mean of its cycle's others
     >>> cycle_with_tail = torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])

@@ -41,6 +41,8 @@ def motif_graphs(graph: GraphLike, motifs: Sequence[str] = tuple(MOTIFS)) -> dic
     hubs. An open motif joins a node's neighbours to each other, so asking for one is refused past
     20 million pairs of edges that share a node.
 
+    >>> import torch
+    >>> from gdlbook.spectral import motif_graphs
     >>> arcs = torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])
     >>> motif_graphs(arcs)["cycle"].degree.tolist()
     [2.0, 2.0, 2.0, 0.0]

@@ -23,6 +23,7 @@ def pixel_graph(side: int, *, k: int = 8) -> tuple[Graph, Tensor]:
 
     Weights are :math:`\exp(-d^2/\sigma^2)`, with :math:`\sigma` the mean distance to the ``k``-th.
 
+    >>> from gdlbook.spectral import pixel_graph
     >>> graph, positions = pixel_graph(2, k=2)
     >>> graph.edges()[0].T.tolist(), positions[1].tolist()  # a square, without its diagonals
     ([[0, 1], [0, 2], [1, 3], [2, 3]], [1.0, 0.0])
@@ -45,7 +46,8 @@ class SignalClassifier(nn.Module):
     ``levels`` times, or not at all for 0. Input is ``(batch, nodes)``. The model is made on the
     graph's device, and stays there.
 
-    >>> from gdlbook.spectral import ChebConv
+    >>> import torch
+    >>> from gdlbook.spectral import ChebConv, SignalClassifier, pixel_graph
     >>> model = SignalClassifier(pixel_graph(4)[0], lambda i, o, _: ChebConv(i, o), levels=1)
     >>> model.stages[0][1].shape  # pooling joins the 16 pixels in pairs
     torch.Size([8, 2])
@@ -93,7 +95,8 @@ class MeanPoolClassifier(nn.Module):
     standardised. ``layer`` maps one channel to ``channels``, and the input is ``(batch, nodes)``,
     as :func:`fit_signals` gives it. The model is made on the graph's device.
 
-    >>> from gdlbook.spectral import ChebConv
+    >>> import torch
+    >>> from gdlbook.spectral import ChebConv, MeanPoolClassifier
     >>> edge = torch.tensor([[0, 1], [1, 0]])
     >>> model = MeanPoolClassifier(edge, ChebConv(1, 8), channels=8, classes=3).eval()
     >>> signal, swapped = model(torch.tensor([[1., 5.], [5., 1.]]))
@@ -128,6 +131,10 @@ def fit_signals(
 
     Adam's rate falls along a cosine from epoch to epoch, and the best validation epoch is kept.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.spectral import fit_signals
     >>> y, train = torch.arange(20) % 2, torch.arange(20) < 10
     >>> data = Data(x=torch.eye(2)[y], y=y, train_mask=train, val_mask=~train)
     >>> fit = fit_signals(nn.Linear(2, 2), data, lr=1)

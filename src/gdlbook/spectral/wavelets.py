@@ -15,6 +15,8 @@ class Wavelets:
     takes :math:`O(n^2)` per filter and column. For a graph too large for a whole basis, give the
     bands to :func:`chebyshev_filter`.
 
+    >>> import torch
+    >>> from gdlbook.spectral import FourierBasis, Wavelets
     >>> bank = Wavelets(FourierBasis(torch.tensor([[0, 1], [1, 0]])), scales=[4, 1])
     >>> bank.inverse(bank.transform(torch.tensor([3., 1.]))).round(decimals=3)
     tensor([3., 1.])

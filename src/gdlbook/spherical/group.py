@@ -19,6 +19,8 @@ def wigner(rotations: Tensor, bandwidth: int) -> list[Tensor]:
     the list is ``(..., 2l + 1, 2l + 1)``, for each degree below ``bandwidth`` (at most 32).
     A rotation costs :math:`O(B^5)` operations.
 
+    >>> import torch
+    >>> from gdlbook.spherical import wigner
     >>> torch.allclose(wigner(torch.eye(3), 2)[1], torch.eye(3), atol=1e-6)
     True
     """
@@ -48,6 +50,8 @@ def degree_blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
     On the ``"sphere"``, degree ``l`` is ``(2l + 1, ...)``. On ``"rotations"`` it is the matrix
     ``(2l + 1, 2l + 1, ...)``, stored row by row.
 
+    >>> import torch
+    >>> from gdlbook.spherical import degree_blocks
     >>> [block.tolist() for block in degree_blocks(torch.arange(10.), domain="rotations")]
     [[[0.0]], [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]]
     """
@@ -70,6 +74,8 @@ def rotate(coefficients: Tensor, matrix: Tensor, *, domain: str) -> Tensor:
     ``matrix`` is one rotation, and ``domain`` is as in :func:`degree_blocks`. No grid is
     involved, so the result is exact.
 
+    >>> import torch
+    >>> from gdlbook.spherical import rotate, rotation
     >>> north = torch.tensor([0.0, 0, 1, 0])  # degree 1 is ordered (y, z, x)
     >>> rotate(north, rotation(0, torch.pi / 2, 0), domain="sphere").round().abs()
     tensor([0., 0., 0., 1.])
@@ -103,6 +109,8 @@ class RotationGroup(Transform):
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.spherical import RotationGroup
     >>> group = RotationGroup(3)
     >>> spectrum = torch.randn(group.size)
     >>> values = group.synthesise(spectrum)

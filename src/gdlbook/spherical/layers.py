@@ -29,6 +29,8 @@ class SphereCorrelation(nn.Module):
     is :math:`\hat\psi`, of shape ``(bandwidth**2, in_channels, out_channels)``. At bandwidth
     :math:`B`, an example costs :math:`O(B^3)` operations for each pair of channels.
 
+    >>> import torch
+    >>> from gdlbook.spherical import SphereCorrelation
     >>> layer = SphereCorrelation(1, 1, bandwidth=2).requires_grad_(False)
     >>> layer.weight[:, 0, 0] = torch.tensor([0., 1, 2, 3])
     >>> layer(torch.tensor([0., 1, 10, 100]).view(4, 1, 1))[1:].view(3, 3)  # the block of degree 1
@@ -62,7 +64,8 @@ class RotationCorrelation(nn.Module):
     of shape ``(coefficients, in_channels, out_channels)``. At bandwidth :math:`B`, an example
     costs :math:`O(B^4)` operations for each pair of channels.
 
-    >>> from gdlbook.spherical import rotate, rotation
+    >>> import torch
+    >>> from gdlbook.spherical import RotationCorrelation, rotate, rotation
     >>> layer, g = RotationCorrelation(2, 4, bandwidth=3), torch.randn(35, 5, 2)
     >>> turn = lambda x: rotate(x, rotation(1, 2, 3), domain="rotations")
     >>> torch.allclose(layer(turn(g)), turn(layer(g)), atol=1e-4)  # it is equivariant
@@ -93,6 +96,8 @@ class GridActivation(nn.Module):
     aliases. A ``resolution`` above the default, the larger bandwidth, reduces that error.
     A signal costs :math:`O(B^4)` operations at resolution :math:`B`.
 
+    >>> import torch
+    >>> from gdlbook.spherical import GridActivation
     >>> entry = torch.eye(10)[5]  # one entry of the Wigner matrix of degree 1
     >>> GridActivation(2, 1, function=torch.square)(entry)  # its mean square
     tensor([0.3333])
@@ -121,6 +126,8 @@ class Standardise(nn.Module):
 
     Means and lengths are invariant, so this commutes with rotation. A constant signal becomes zero.
 
+    >>> import torch
+    >>> from gdlbook.spherical import Standardise
     >>> Standardise()(torch.tensor([9.0, 0, 3, 4]).view(4, 1, 1)).flatten()
     tensor([0.0000, 0.0000, 0.6000, 0.8000])
     """

@@ -47,6 +47,7 @@ class SphericalCNN(nn.Module):
     Examples
     --------
     >>> import torch
+    >>> from gdlbook.spherical import SphericalCNN
     >>> model, maps = SphericalCNN(4, hidden=(4, 8), bandwidths=(4, 2)).eval(), torch.rand(5, 4, 8)
     >>> half_turn = maps.roll(4, dims=2)  # about the polar axis
     >>> torch.allclose(model(maps.flatten(1)), model(half_turn.flatten(1)), atol=1e-4)
@@ -102,6 +103,7 @@ class PlanarCNN(nn.Module):
     of Cohen et al., but padded to suit a smaller map. Input is as for :class:`SphericalCNN`.
 
     >>> import torch
+    >>> from gdlbook.spherical import PlanarCNN
     >>> model, maps = PlanarCNN(4), torch.rand(5, 4, 8)
     >>> half_turn = maps.roll(4, dims=2)  # about the polar axis
     >>> torch.allclose(model(maps.flatten(1)), model(half_turn.flatten(1)), atol=1e-4)

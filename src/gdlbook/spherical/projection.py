@@ -23,6 +23,8 @@ def paint(
     ``rotations``, one matrix or one per image, then turn the painted sphere. The time is
     proportional to the number of values returned.
 
+    >>> import torch
+    >>> from gdlbook.spherical import paint
     >>> poles = torch.tensor([[0.0, 0, 1], [0, 0, -1]])
     >>> paint(torch.ones(1, 4, 4), poles)
     tensor([[1., 0.]])
@@ -76,6 +78,9 @@ class Painted(nn.Module):
 
     Examples
     --------
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.spherical import Painted, Sphere
     >>> white = torch.ones(1, 784)
     >>> Painted(nn.Identity(), Sphere(4)).eval()(white).view(4, 8)[:, 0].round()  # north to south
     tensor([1., 1., 0., 0.])

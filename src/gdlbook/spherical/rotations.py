@@ -10,6 +10,8 @@ def rotation(alpha: Tensor | float, beta: Tensor | float, gamma: Tensor | float)
     It spins by :math:`\gamma` about the north pole, then carries that pole to the point at angle
     :math:`\beta` from it and longitude :math:`\alpha`. Angles are in radians, and broadcast.
 
+    >>> import torch
+    >>> from gdlbook.spherical import rotation
     >>> (rotation(0, torch.pi / 2, 0) @ torch.tensor([0, 0, 1.0]).double()).round().tolist()
     [1.0, 0.0, 0.0]
     """
@@ -31,6 +33,8 @@ def random_rotations(count: int) -> Tensor:
 
     It is :math:`\cos\beta` that is uniform: a uniform :math:`\beta` would favour the poles.
 
+    >>> import torch
+    >>> from gdlbook.spherical import random_rotations
     >>> torch.linalg.det(random_rotations(2)).round().tolist()
     [1.0, 1.0]
     """

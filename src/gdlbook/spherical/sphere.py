@@ -23,6 +23,8 @@ def harmonics(points: Tensor, bandwidth: int) -> Tensor:
     mean square 1 over the sphere, so :math:`Y^0 = 1` and :math:`Y^1 = \sqrt 3 (y, z, x)`.
     A point costs :math:`O(B^2)` operations at bandwidth :math:`B`, which is at most 64.
 
+    >>> import torch
+    >>> from gdlbook.spherical import harmonics
     >>> harmonics(torch.tensor([0.0, 0, 1]), 2)
     tensor([1.0000, 0.0000, 1.7321, 0.0000])
     """
@@ -125,6 +127,7 @@ class Sphere(Transform):
 
     Examples
     --------
+    >>> from gdlbook.spherical import Sphere
     >>> sphere = Sphere(2)
     >>> z = sphere.points[:, 2]
     >>> sphere.analyse(5 + 3**0.5 * z).round().abs().tolist()

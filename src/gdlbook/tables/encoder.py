@@ -24,6 +24,9 @@ def node_table(data: Data) -> pd.DataFrame:
 
     The table counts unless ``data.x`` has been changed since :func:`attach_table` joined the two.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.tables import node_table
     >>> node_table(Data(x=torch.ones(3, 2))).shape
     (3, 2)
     """
@@ -52,6 +55,8 @@ def is_numeric(column: pd.Series) -> bool:
 
     To have numeric codes treated as names, use ``column.astype("category")``.
 
+    >>> import pandas as pd
+    >>> from gdlbook.tables.encoder import is_numeric
     >>> is_numeric(pd.Series([1, None])), is_numeric(pd.Series([1, 2], dtype="category"))
     (True, False)
     """
@@ -63,6 +68,8 @@ def is_numeric(column: pd.Series) -> bool:
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a numeric column in float64, with NaN for gaps and times in seconds.
 
+    >>> import pandas as pd
+    >>> from gdlbook.tables.encoder import as_numbers
     >>> as_numbers(pd.Series(pd.to_timedelta(["1 min", None]))).tolist()
     [60.0, nan]
     """
@@ -80,6 +87,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 def as_categories(column: pd.Series) -> np.ndarray:
     """Return a column as text, with ``""`` for gaps.
 
+    >>> import pandas as pd
+    >>> from gdlbook.tables.encoder import as_categories
     >>> as_categories(pd.Series(["a", None, 3])).tolist()
     ['a', '', '3']
     """
@@ -200,6 +209,8 @@ class TableEncoder:
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> from gdlbook.tables import TableEncoder
     >>> table = pd.DataFrame({"size": [10, 15, 20], "town": ["Ayr", None, "Ayr"]})
     >>> encoder = TableEncoder(table)
     >>> encoder.names
@@ -266,6 +277,9 @@ def encode_table(
 ) -> Tensor:
     """Fit a :class:`TableEncoder` on the training ``rows``, and encode the whole table.
 
+    >>> import pandas as pd
+    >>> import torch
+    >>> from gdlbook.tables import encode_table
     >>> encode_table(pd.DataFrame({"size": [10, 20, 15, 99]}), torch.tensor([0, 1])).flatten()
     tensor([0.0000, 1.0000, 0.5000, 1.0000])
     """

@@ -10,6 +10,10 @@ from torch_geometric.data import Data
 class TableData(Data):
     """A PyG ``Data`` whose ``subgraph`` also moves the rows of ``table``, as PyG's own does not.
 
+    >>> import pandas as pd
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.tables import attach_table
     >>> data = attach_table(Data(edge_index=torch.tensor([[0], [1]])), pd.DataFrame({"a": [5, 6]}))
     >>> data.subgraph(torch.tensor([1, 0])).table["a"].tolist()
     [6, 5]
@@ -31,6 +35,9 @@ def attach_table(data: Data, table: pd.DataFrame, x: Tensor | None = None) -> Ta
     ``row_keys`` notes each node's place and a hash of both its rows. From those,
     :func:`node_table` can tell what has changed since.
 
+    >>> import pandas as pd
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.tables import attach_table
     >>> list(attach_table(Data(), pd.DataFrame({"age": [30, 40]})).table)
     ['age']
     """
@@ -49,6 +56,11 @@ def current_table(data: Data) -> pd.DataFrame | None:
     It does once it has been changed since :func:`attach_table`. A table that was only sorted, or
     that stayed behind when the nodes moved, is put back in their order.
 
+    >>> import pandas as pd
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.tables import attach_table
+    >>> from gdlbook.tables.rows import current_table
     >>> data = attach_table(Data(), pd.DataFrame({"age": [30, 40]}), torch.zeros(2, 1))
     >>> data.x = torch.eye(2)
     >>> print(current_table(data))

@@ -96,7 +96,9 @@ def fit(
 
     Examples
     --------
-    >>> from gdlbook.training import descend
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.training import descend, fit
     >>> model = nn.Linear(1, 1, bias=False)
     >>> optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
     >>> loss = lambda: (model.weight - 3).square().sum()
@@ -177,6 +179,7 @@ def _mean_over_processes(values: list[float], model: nn.Module) -> list[float]:
 def process_rank() -> int:
     """This process's number among those that train together; 0 for the first, or a lone one.
 
+    >>> from gdlbook.training import process_rank
     >>> process_rank()
     0
     """

@@ -39,6 +39,9 @@ def make_optimizer(
 
     Examples
     --------
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.training import descend, make_optimizer
     >>> weight = nn.Parameter(torch.tensor(3.))
     >>> optimizer = make_optimizer([weight], lr=0.5, clip=1, method=torch.optim.SGD)
     >>> _ = descend(optimizer, weight**2)  # the gradient of 6 is cut to 1
@@ -65,6 +68,7 @@ def cosine(steps: int, *, warmup: int = 0) -> Schedule:
 
     During the first ``warmup`` updates it is also multiplied by a linear ramp up to 1.
 
+    >>> from gdlbook.training import cosine
     >>> [round(cosine(4)(step), 2) for step in range(5)]
     [1.0, 0.85, 0.5, 0.15, 0.0]
     """
@@ -79,6 +83,9 @@ def cosine(steps: int, *, warmup: int = 0) -> Schedule:
 def descend(optimizer: Optimizer, loss: Tensor) -> Tensor:
     """Take one optimiser step on ``loss`` and return it, detached.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.training import descend
     >>> weight = nn.Parameter(torch.tensor(3.))
     >>> descend(torch.optim.SGD([weight], lr=0.25), weight**2), weight.item()
     (tensor(9.), 1.5)

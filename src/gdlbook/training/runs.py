@@ -16,6 +16,8 @@ from gdlbook.training.loop import must_finish
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch inside the block, and put its random state back afterwards.
 
+    >>> import torch
+    >>> from gdlbook.training import seeded
     >>> with seeded(0):
     ...     first = torch.rand(3)
     >>> with seeded(0):
@@ -31,6 +33,7 @@ def seeded(seed: int) -> Iterator[None]:
 class Scores:
     """One score per run, shown as mean ± sample standard deviation.
 
+    >>> from gdlbook.training import Scores
     >>> f"{Scores((0.80, 0.82, 0.84)):.1%}"
     '82.0% ± 2.0%'
     """
@@ -60,6 +63,7 @@ def repeat(run: Callable[[int], Tensor | float], *, seeds: int | Iterable[int] =
 
     ``seeds=5`` means 0 to 4. An interrupt stops the whole series.
 
+    >>> from gdlbook.training import repeat
     >>> print(repeat(lambda seed: seed, seeds=3))
     1.000 ± 1.000
     """

@@ -25,6 +25,8 @@ def bfs_rows(graph: nx.Graph) -> Tensor:
     longest such look back. The order is drawn from torch's random state. Weights and loops are
     ignored. The limit is 1,000 nodes.
 
+    >>> import networkx as nx
+    >>> from gdlbook.generative import bfs_rows
     >>> bfs_rows(nx.complete_graph(3)).int().tolist()
     [[1, 0], [1, 1]]
     """
@@ -50,6 +52,8 @@ def bfs_rows(graph: nx.Graph) -> Tensor:
 def rows_to_graph(rows: Tensor) -> nx.Graph:
     """Undo :func:`bfs_rows`, up to the names of the nodes. The first empty row ends the graph.
 
+    >>> import torch
+    >>> from gdlbook.generative import rows_to_graph
     >>> list(rows_to_graph(torch.tensor([[1, 0], [0, 1], [0, 0], [1, 1]])).edges)
     [(0, 1), (0, 2)]
     """
@@ -80,6 +84,9 @@ class GraphRNN(nn.Module):
     This is the simple variant of You et al. (2018). ``width`` is the longest look back, and
     samples are cut off at ``max_nodes``. A graph costs time in proportion to their product.
 
+    >>> import networkx as nx
+    >>> import torch
+    >>> from gdlbook.generative import GraphRNN
     >>> model = GraphRNN(width=2, max_nodes=4)
     >>> path, triangle = model(model.rows_of([nx.path_graph(3), nx.cycle_graph(3)]))
     >>> torch.allclose(path[1], triangle[1])  # both graphs begin with one edge
@@ -146,6 +153,8 @@ def fit_graph_rnn(
     Adam's rate falls to zero along a cosine. The sequences are padded to one size, and limited to
     200 million bits in all. ``device`` defaults to :func:`~gdlbook.default_device`.
 
+    >>> import networkx as nx
+    >>> from gdlbook.generative import fit_graph_rnn
     >>> val = [nx.cycle_graph(4)]
     >>> fit = fit_graph_rnn([nx.cycle_graph(4)], val, hidden=16, steps=100, orders=1)
     >>> (fit.model(fit.model.rows_of(val))[0] > 0).tril().int().tolist()  # a square, then a stop

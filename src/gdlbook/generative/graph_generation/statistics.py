@@ -17,6 +17,8 @@ def histograms(graphs: Sequence[nx.Graph], statistic: Statistic) -> np.ndarray:
 
     The table is dense, and limited to 20 million entries.
 
+    >>> import networkx as nx
+    >>> from gdlbook.generative import histograms
     >>> histograms([nx.path_graph(4)], "degree")
     array([[0. , 0.5, 0.5]])
     """
@@ -57,6 +59,8 @@ def graph_mmd(first: Sequence[nx.Graph], second: Sequence[nx.Graph], statistic: 
     above zero. The kernel is not positive definite in general, so a slightly negative value is
     possible. Every pair of graphs is compared, so the limit is 5,000 graphs in a set.
 
+    >>> import networkx as nx
+    >>> from gdlbook.generative import graph_mmd
     >>> round(graph_mmd([nx.cycle_graph(4)], [nx.complete_graph(4)], "degree"), 3)
     0.787
     """
@@ -87,6 +91,8 @@ def random_graphs_like(
     Erdős-Rényi graphs copy its numbers of nodes and edges. Barabási-Albert graphs copy its nodes,
     and attach each by the number of links that brings the edge count nearest.
 
+    >>> import networkx as nx
+    >>> from gdlbook.generative import random_graphs_like
     >>> print(random_graphs_like([nx.cycle_graph(6)], 1)[0])
     Graph with 6 nodes and 6 edges
     """

@@ -51,6 +51,7 @@ def split_nodes(
     the two :func:`~gdlbook.links.sides` of a bipartite graph.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import split_nodes
     >>> split = split_nodes(datasets.block_model(100))
     >>> len(split.old), int((split.graph.degree == 0).sum()) >= 30
     (70, True)
@@ -144,7 +145,9 @@ def fit_growing(
     ``adaptive_prior=False`` keeps the standard prior at every stage. An epoch costs ``batches``
     passes over the graph.
 
+    >>> import torch
     >>> from gdlbook import datasets, links
+    >>> from gdlbook.generative import VGAE, fit_growing, split_nodes
     >>> data = datasets.block_model(160, homophily=1.0, signal=4)
     >>> split = split_nodes(data)
     >>> fit = fit_growing(VGAE(16), data.x, split, epochs=20)

@@ -25,6 +25,8 @@ def gaussian_kl(
     :math:`\frac12 \sum_k (\mu_k^2 + \sigma_k^2 - 1) - \sum_k \log \sigma_k`. Any other is given
     as ``(mean, log_std)``.
 
+    >>> import torch
+    >>> from gdlbook.generative import gaussian_kl
     >>> gaussian_kl(torch.tensor([[0., 0.], [1., 2.]]), torch.zeros(2, 2))
     tensor([0.0000, 2.5000])
     """
@@ -39,6 +41,8 @@ class VGAE(nn.Module):
     Kipf and Welling (2016). Calling it returns the means, of shape ``(nodes, latent)``.
     With ``messages=False`` the encoder ignores the edges, which makes it an MLP.
 
+    >>> import torch
+    >>> from gdlbook.generative import VGAE
     >>> z = VGAE(4)(torch.eye(4)[:2], torch.tensor([[0, 1], [1, 0]]))
     >>> torch.equal(z[0], z[1])  # two nodes that see only each other get the same code
     True
@@ -111,6 +115,8 @@ def vgae_loss(
 
     As in the authors' code, each node's pair with itself counts as an edge.
 
+    >>> import torch
+    >>> from gdlbook.generative import vgae_loss
     >>> sure, pair = torch.full((2, 1), -20.), torch.tensor([[0], [1]])
     >>> vgae_loss(torch.zeros(2, 1), sure, pair, pair, kl_weight=0)  # log 2: a coin toss
     tensor(0.6931)
@@ -140,7 +146,9 @@ def fit_vgae(
     For new, isolated nodes see :func:`fit_growing`. If ``x`` is ``None`` or the same on every node,
     the model learns from the structure alone: see :meth:`VGAE.ignore_features`.
 
+    >>> import torch
     >>> from gdlbook import datasets, links
+    >>> from gdlbook.generative import VGAE, fit_vgae
     >>> data = datasets.block_model(160, homophily=1.0, signal=4)
     >>> split = links.split_edges(data)
     >>> fit = fit_vgae(VGAE(16), data.x, split, epochs=20)
@@ -169,6 +177,8 @@ def fit_vgae(
 def vgae_embedding(x: Features, graph: GraphLike, *, lr: float = 0.01, epochs: int = 200) -> Tensor:
     """Train a default :class:`VGAE` on every edge, and return its ``(nodes, 16)`` means.
 
+    >>> import torch
+    >>> from gdlbook.generative import VGAE, vgae_embedding
     >>> z = vgae_embedding(torch.eye(4), torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), epochs=50)
     >>> VGAE.decode(z, torch.tensor([[0, 0], [1, 2]])) > 0  # an edge, and a non-edge
     tensor([ True, False])

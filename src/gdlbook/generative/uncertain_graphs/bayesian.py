@@ -36,6 +36,7 @@ def base_gcn(
     :class:`gdlbook.nodes.GCNScaler`.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import base_gcn
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(100, signal=4)
     >>> fit = base_gcn(data, epochs=30)
@@ -63,6 +64,7 @@ def dropout_average(
     Pass a model that gives probabilities, as that of :func:`base_gcn` does.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import base_gcn, dropout_average
     >>> data = datasets.block_model(40)
     >>> base = base_gcn(data, epochs=50)
     >>> averaged = dropout_average(base.model, data.x, data.edge_index)
@@ -128,7 +130,9 @@ def bayesian_gcn(
     code does. The block model is a point estimate, so the result need not be calibrated: see
     :func:`temperature_scale`.
 
+    >>> import torch
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import base_gcn, bayesian_gcn
     >>> data = datasets.block_model(40)
     >>> fit = bayesian_gcn(data, base_gcn(data, epochs=5), rounds=3, graphs=2)
     >>> len(fit.model.graphs), torch.allclose(fit.model(data.x), fit.prediction)
@@ -178,7 +182,9 @@ def nonparametric_gcn(
     defaults to :func:`vgae_embedding`. Its rows are scaled to length 1, because a VGAE compares
     codes by product, not by distance.
 
+    >>> import torch
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import base_gcn, nonparametric_gcn
     >>> data = datasets.block_model(40)
     >>> base = base_gcn(data, epochs=5)
     >>> fit = nonparametric_gcn(data, base, embedding=data.x, degree=5, samples=3, epochs=20)

@@ -23,6 +23,8 @@ class BlockModel:
     ``membership`` is ``(n, C)`` with rows that sum to 1, ``strength`` is ``(C,)``, and
     ``background`` is :math:`\delta`, a scalar tensor no larger than any strength.
 
+    >>> import torch
+    >>> from gdlbook.generative import BlockModel
     >>> model = BlockModel(torch.eye(2)[[0, 0, 1]], torch.tensor([.3, .2]), torch.tensor(.01))
     >>> model.rate(torch.tensor([[0, 0], [1, 2]]))
     tensor([0.3000, 0.0100])
@@ -87,6 +89,8 @@ def fit_block_model(
 
     The prediction is the memberships. Nothing is held out: the history's scores are log-posteriors.
 
+    >>> import torch
+    >>> from gdlbook.generative import fit_block_model
     >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
     >>> guess = torch.tensor([[.9, .1], [.5, .5], [.5, .5], [.1, .9]])
     >>> fit = fit_block_model(pairs, guess)

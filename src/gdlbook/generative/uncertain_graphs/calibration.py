@@ -17,6 +17,9 @@ def reliability(
     Returns each non-empty bin's mean confidence, its accuracy and its share of the nodes, all as
     fractions.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.generative import reliability
     >>> data = Data(y=torch.tensor([0, 1]), test_mask=torch.tensor([True, True]), num_nodes=2)
     >>> reliability(torch.tensor([[.75, .25], [.75, .25]]), data, "test_mask")
     (tensor([0.7500]), tensor([0.5000]), tensor([1.]))
@@ -34,6 +37,9 @@ def reliability(
 def calibration_error(probabilities: Tensor, data: Data, mask: str, *, bins: int = 10) -> float:
     """The expected calibration error: the mean gap of confidence from accuracy, in points.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.generative import calibration_error
     >>> data = Data(y=torch.tensor([0, 1]), test_mask=torch.tensor([True, True]), num_nodes=2)
     >>> calibration_error(torch.tensor([[.75, .25], [.75, .25]]), data, "test_mask")
     25.0
@@ -47,6 +53,9 @@ def temperature_scale(probabilities: Tensor, data: Data) -> Tensor:
 
     No prediction changes class. The power lies between 1/20 and 20.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.generative import temperature_scale
     >>> data = Data(y=torch.tensor([0, 0, 0, 1]), val_mask=torch.ones(4).bool(), num_nodes=4)
     >>> temperature_scale(torch.tensor([[.6, .4]] * 4), data)[0].round(decimals=2)
     tensor([0.7500, 0.2500])

@@ -26,6 +26,8 @@ def edge_weights(
     We climb the dual in :math:`u` until that holds to within ``tolerance``. A step takes time
     linear in the number of pairs.
 
+    >>> import torch
+    >>> from gdlbook.generative import edge_weights
     >>> edge_weights(torch.tensor([[0], [1]]), torch.tensor([1.]), 2).round(decimals=2)
     tensor([0.5000])
     """
@@ -78,6 +80,8 @@ def learn_graph(embedding: Tensor, labels: Tensor, graph: GraphLike, *, degree: 
 
     The search takes quadratic time but linear memory. The limit is 50,000 nodes.
 
+    >>> import torch
+    >>> from gdlbook.generative import learn_graph
     >>> points = torch.tensor([[0.], [.1], [5.], [5.1]])
     >>> observed = torch.tensor([[0, 3], [3, 0]])  # one wrong edge
     >>> learned = learn_graph(points, torch.tensor([0, 0, 1, 1]), observed, degree=1)

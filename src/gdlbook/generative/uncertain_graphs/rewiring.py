@@ -17,6 +17,7 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     The number of edges stays the same. A bipartite graph stays so. Weights and loops are dropped.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.generative import rewire
     >>> data = datasets.block_model(100)
     >>> rewire(data, 0.5).num_edges == data.num_edges
     True

@@ -42,6 +42,8 @@ def cost_matrix(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.matching import cost_matrix
     >>> cost_matrix(torch.tensor([[0, 1]]), torch.tensor([2]), torch.tensor([3, 4]))
     tensor([[0, 1, 2],
             [3, 4, 0],
@@ -73,6 +75,8 @@ def local_costs(
     has two ends. Their best assignment therefore costs no more than the edit distance. The tensors
     are on the CPU.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import local_costs
     >>> local_costs(nx.path_graph(2), nx.path_graph(3))[0]
     tensor([[0., 1., 0.],
             [0., 1., 0.]], dtype=torch.float64)
@@ -107,6 +111,8 @@ def hungarian_bounds(
     The upper pays for the edits that this assignment really implies (Riesen and Bunke, 2009), and
     through ties it depends on the order of the nodes.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import hungarian_bounds
     >>> hungarian_bounds(nx.star_graph(3), nx.star_graph(4))
     (4.0, 4.0)
     """
@@ -125,6 +131,8 @@ def count_features(graphs: Sequence[nx.Graph]) -> Tensor:
     edges, and then the L1 distances between their numbers of nodes, numbers of edges, counts of
     node labels, counts of edge labels, and sorted degrees.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import count_features
     >>> count_features([nx.path_graph(2), nx.path_graph(3)])[0, 1]
     tensor([5., 3., 1., 1., 1., 1., 2.])
     """

@@ -37,6 +37,8 @@ def edit_distance(
 
     Examples
     --------
+    >>> import networkx as nx
+    >>> from gdlbook.matching import edit_distance
     >>> edit_distance(nx.path_graph(3), nx.cycle_graph(4))  # one more node, two more edges
     6.0
     """
@@ -47,6 +49,8 @@ def edit_distance(
 def edit_distance_matrix(graphs: Sequence[nx.Graph], **options: float) -> Tensor:
     """Return :func:`edit_distance`, with its options, among up to 2,000 ``graphs``, on the CPU.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import edit_distance_matrix
     >>> edit_distance_matrix([nx.path_graph(2), nx.path_graph(3)])
     tensor([[0., 4.],
             [4., 0.]])
@@ -72,6 +76,8 @@ def assignment_cost(
     ``assignment`` maps nodes of ``g1`` to distinct nodes of ``g2``. All other nodes of ``g1`` are
     deleted, and all other nodes of ``g2`` inserted.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import assignment_cost
     >>> assignment_cost(nx.path_graph(2), nx.path_graph(3), {0: 0, 1: 2})
     8.0
     """
@@ -100,6 +106,8 @@ def best_assignment(
 ) -> dict[Hashable, Hashable]:
     """Return an assignment whose :func:`assignment_cost` is the :func:`edit_distance`.
 
+    >>> import networkx as nx
+    >>> from gdlbook.matching import best_assignment
     >>> best_assignment(nx.path_graph("abc"), nx.star_graph(2))["b"]  # centre to centre
     0
     """

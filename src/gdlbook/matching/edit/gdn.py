@@ -136,6 +136,9 @@ class GraphDistanceNetwork(nn.Module):
 
     Examples
     --------
+    >>> import networkx as nx
+    >>> import torch
+    >>> from gdlbook.matching import GraphDistanceNetwork
     >>> graphs = [nx.path_graph("abc"), nx.star_graph(2), nx.cycle_graph(5)]  # two are alike
     >>> model = GraphDistanceNetwork(graphs)
     >>> from_path, from_star = model(graphs, torch.tensor([[0, 1], [2, 2]]))  # to the cycle

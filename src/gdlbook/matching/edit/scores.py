@@ -7,6 +7,7 @@ from torch import Tensor
 def all_pairs(count: int, *, device: torch.device | str = "cpu") -> Tensor:
     """Return the ``(2, pairs)`` indices of all unordered pairs of distinct graphs.
 
+    >>> from gdlbook.matching import all_pairs
     >>> all_pairs(3)
     tensor([[0, 0, 1],
             [1, 2, 2]])
@@ -17,6 +18,8 @@ def all_pairs(count: int, *, device: torch.device | str = "cpu") -> Tensor:
 def pair_rmse(predicted: Tensor, distances: Tensor) -> float:
     """Return the root mean squared difference of two distance matrices, above the diagonal.
 
+    >>> import torch
+    >>> from gdlbook.matching import pair_rmse
     >>> pair_rmse(torch.zeros(2, 2), torch.tensor([[0., 3.], [3., 0.]]))
     3.0
     """
@@ -30,6 +33,8 @@ def pair_loss(distance: Tensor, same: Tensor, *, margin: float = 1.0) -> Tensor:
 
     Elsewhere :math:`t = -1`. Li et al. (2019).
 
+    >>> import torch
+    >>> from gdlbook.matching import pair_loss
     >>> pair_loss(torch.tensor([0.5, 3.0]), torch.tensor([True, False]))
     tensor(0.2500)
     """
@@ -41,6 +46,8 @@ def pair_loss(distance: Tensor, same: Tensor, *, margin: float = 1.0) -> Tensor:
 def triplet_loss(near: Tensor, far: Tensor, *, margin: float = 1.0) -> Tensor:
     r"""Return the mean of :math:`\max(0, d_\text{near} - d_\text{far} + \gamma)`.
 
+    >>> import torch
+    >>> from gdlbook.matching import triplet_loss
     >>> triplet_loss(torch.tensor([1.0, 1.0]), torch.tensor([1.5, 4.0]))
     tensor(0.2500)
     """
@@ -55,6 +62,8 @@ def similarity_scores(distances: Tensor, groups: Tensor) -> dict[str, float]:
     rather than a sample, so they equal the expected scores under balanced negatives. A tie is half
     right.
 
+    >>> import torch
+    >>> from gdlbook.matching import similarity_scores
     >>> similarity_scores(torch.tensor([[0., 2, 1], [2, 0, 3], [1, 3, 0]]), torch.tensor([0, 0, 1]))
     {'pair AUC': 50.0, 'triplet accuracy': 50.0}
     """

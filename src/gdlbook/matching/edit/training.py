@@ -34,7 +34,8 @@ def fit_distances(
     epoch visits every pair of training graphs once. The prediction is the matrix of distances among
     the graphs of ``val``, and the scores in the history are RMSEs.
 
-    >>> from gdlbook.matching import edit_distance_matrix
+    >>> import networkx as nx
+    >>> from gdlbook.matching import GraphDistanceNetwork, edit_distance_matrix, fit_distances
     >>> paths = [nx.path_graph(n) for n in (2, 4, 5, 7)], [nx.path_graph(n) for n in (3, 6)]
     >>> train, val = ((graphs, edit_distance_matrix(graphs)) for graphs in paths)
     >>> fit = fit_distances(GraphDistanceNetwork(train[0]), train, val, epochs=30)
@@ -82,7 +83,9 @@ def fit_similarity(
     kept has the best validation triplet accuracy, on triplets drawn once. The prediction is the
     matrix of distances among the graphs of ``val``.
 
-    >>> from gdlbook.matching import similarity_scores
+    >>> import networkx as nx
+    >>> import torch
+    >>> from gdlbook.matching import GraphDistanceNetwork, fit_similarity, similarity_scores
     >>> def paths_and_cycles(*sizes):
     ...     graphs = [shape(n) for n in sizes for shape in (nx.path_graph, nx.cycle_graph)]
     ...     return graphs, torch.arange(len(graphs)) % 2

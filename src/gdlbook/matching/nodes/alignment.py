@@ -24,6 +24,9 @@ def noisy_copy(network: GraphLike, *, add: float = 0.0, remove: float = 0.0, see
     ``add`` and ``remove`` are shares of its edges. New edges join nodes that were not linked, as
     far as there are any. Weights, self-loops and features are dropped from both graphs.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.matching import noisy_copy
     >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
     >>> noisy_copy(path, add=0.5).target.num_edges
     6
@@ -52,6 +55,9 @@ def with_degree_features(pair: Pair) -> Pair:
     two edge types, weighted :math:`1/\sqrt{d_i}` and :math:`1/\sqrt{d_i d_j}`; the first keeps the
     variance of random signals at 1. Weights and self-loops are ignored.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.matching import Pair, with_degree_features
     >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
     >>> with_degree_features(Pair(path, path)).source.edge_attr[:2]  # into an end, into the middle
     tensor([[1.0000, 0.7071],
@@ -91,6 +97,9 @@ def fit_aligner(
     The prediction is the final :math:`\\log M` between the network and itself, which shows the
     nodes that the model cannot tell apart. The history's scores are Hits@1 on further noisy pieces.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.matching import Pair, batch_pairs, fit_aligner, with_degree_features
     >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
     >>> fit = fit_aligner(path, steps=8)
     >>> itself = batch_pairs([with_degree_features(Pair(path, path))])
@@ -152,6 +161,7 @@ def align_networks(
 
     >>> import networkx as nx
     >>> from torch_geometric.utils import from_networkx
+    >>> from gdlbook.matching import align_networks, edges_preserved, fit_aligner, noisy_copy
     >>> source, target, _ = noisy_copy(from_networkx(nx.florentine_families_graph()))
     >>> partners = align_networks(source, target, model=fit_aligner(source, steps=20).model)
     >>> edges_preserved(source, target, partners)
@@ -181,6 +191,9 @@ def edges_preserved(source: GraphLike, target: GraphLike, partners: Tensor) -> f
 
     This needs no true match. A source without edges scores 100.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.matching import edges_preserved
     >>> path = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
     >>> edges_preserved(path, path, torch.tensor([1, 0, 2]))
     50.0

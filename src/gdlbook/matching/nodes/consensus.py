@@ -72,7 +72,8 @@ class Matcher(nn.Module):
 
     Examples
     --------
-    >>> from gdlbook.matching import batch_pairs, point_cloud_pairs
+    >>> import torch
+    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, point_cloud_pairs
     >>> model, batch = SoftmaxMatcher(1, 9).eval(), batch_pairs(point_cloud_pairs(2, points=5))
     >>> torch.equal(model(batch, rounds=1), model(batch)[:2])  # later rounds only add matches
     True
@@ -137,7 +138,7 @@ class SoftmaxMatcher(Matcher):
     :math:`O_t = \psi(M^\top R)`, and adds :math:`\mathrm{MLP}(O_{s,i} - O_{t,j})` to
     :math:`Z_{ij}`.
 
-    >>> from gdlbook.matching import batch_pairs, point_cloud_pairs
+    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, point_cloud_pairs
     >>> batch = batch_pairs(point_cloud_pairs(1, points=3, outliers=2))
     >>> SoftmaxMatcher(1, 9)(batch)[-1].exp().sum(-1).detach().round(decimals=3)
     tensor([[1., 1., 1.]])
@@ -175,7 +176,8 @@ class SinkhornMatcher(Matcher):
 
     Examples
     --------
-    >>> from gdlbook.matching import batch_pairs, point_cloud_pairs
+    >>> import torch
+    >>> from gdlbook.matching import SinkhornMatcher, batch_pairs, point_cloud_pairs
     >>> match = SinkhornMatcher(1, 9)(batch_pairs(point_cloud_pairs(4, outliers=5)))[-1].exp()
     >>> torch.allclose(match.sum(-1), torch.ones(4, 30), atol=1e-4)
     True

@@ -54,6 +54,9 @@ class PairBatch:
 def batch_pairs(pairs: Sequence[Pair]) -> PairBatch:
     """Check pairs and pack them for a matcher. A graph has at most 5,000 nodes.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.matching import Pair, batch_pairs
     >>> edge = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0], [1]]))
     >>> node = Data(x=torch.ones(1, 1), edge_index=torch.zeros(2, 0).long())
     >>> batch = batch_pairs([Pair(edge, edge, torch.tensor([1, 0])), Pair(node, edge)])

@@ -15,6 +15,8 @@ def point_cloud_graph(pos: Tensor, *, k: int = 8, reach: float = 0.6) -> Data:
     among the four knots around its offset by bilinear interpolation, as in a SplineCNN of degree 1;
     longer offsets are clipped. Every ``x`` is 1, so shifting the cloud changes nothing but ``pos``.
 
+    >>> import torch
+    >>> from gdlbook.matching import point_cloud_graph
     >>> graph = point_cloud_graph(torch.tensor([[0., 0.], [0.3, 0.]]))
     >>> graph.edge_attr[0].view(3, 3)  # half "here", half "to the right"
     tensor([[0.0000, 0.0000, 0.0000],
@@ -57,6 +59,8 @@ def point_cloud_pairs(
     coordinate, loses ``missing`` points, whose truth is -1, and gains ``outliers`` from the same
     square. A tuple ``(low, high)`` draws the value anew for each pair, both ends included.
 
+    >>> import torch
+    >>> from gdlbook.matching import point_cloud_pairs
     >>> source, target, truth = point_cloud_pairs(1, noise=0, outliers=5)[0]
     >>> target.num_nodes, torch.equal(target.pos[truth], source.pos)
     (35, True)

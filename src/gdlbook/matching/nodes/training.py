@@ -16,6 +16,8 @@ from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 def matching_loss(log_match: Tensor, truth: Tensor) -> Tensor:
     r"""Return the mean of :math:`-\log M_{i, \mathrm{truth}_i}` over the rows with a partner.
 
+    >>> import torch
+    >>> from gdlbook.matching import matching_loss
     >>> matching_loss(torch.tensor([[0.5, 0.5], [0.9, 0.1]]).log(), torch.tensor([0, -1]))
     tensor(0.6931)
     """
@@ -30,6 +32,8 @@ def hits_at_1(scores: Tensor, truth: Tensor) -> float:
     ``scores`` has shape ``(..., n1, n2)``. A tie among ``t`` scores counts as ``1 / t`` of a hit,
     so the numbering of the nodes cannot help.
 
+    >>> import torch
+    >>> from gdlbook.matching import hits_at_1
     >>> hits_at_1(torch.tensor([[2., 1.], [1., 1.]]), torch.tensor([0, 1]))
     75.0
     """
@@ -46,6 +50,8 @@ def one_to_one(scores: Tensor) -> Tensor:
 
     This is the Hungarian problem for one ``(n1, n2)`` matrix, solved by SciPy on the host.
 
+    >>> import torch
+    >>> from gdlbook.matching import one_to_one
     >>> one_to_one(torch.tensor([[3., 2.], [3., 0.], [0., 0.]]))
     tensor([ 1,  0, -1])
     """
@@ -72,7 +78,7 @@ def fit_matcher(
     Of four evenly spaced states, the one with the best Hits@1 on ``val`` is kept. The prediction
     is the model's output on ``val``, whose last entry is the final match.
 
-    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, point_cloud_pairs
+    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, fit_matcher, hits_at_1, point_cloud_pairs
     >>> train, val = (batch_pairs(point_cloud_pairs(4, noise=0, seed=seed)) for seed in (0, 1))
     >>> fit = fit_matcher(SoftmaxMatcher(1, 9, rounds=1), [train], val, steps=40)
     >>> hits_at_1(fit.model(val)[-1], val.truth) > 70  # guessing gets 1 point in 30

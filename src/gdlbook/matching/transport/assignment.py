@@ -60,6 +60,8 @@ def sinkhorn(
 
     Examples
     --------
+    >>> import torch
+    >>> from gdlbook.matching import sinkhorn
     >>> sinkhorn(torch.tensor([[0., 1.], [1., 0.]]), reg=1.0)
     tensor([[0.7311, 0.2689],
             [0.2689, 0.7311]])
@@ -103,6 +105,8 @@ def sinkhorn_value(
     differentiated. With ``steps``, value and gradient are as accurate as that plan is. Asking for
     a second derivative is an error.
 
+    >>> import torch
+    >>> from gdlbook.matching import sinkhorn_value
     >>> cost = torch.tensor([[0., 1.], [1., 0.]], requires_grad=True)
     >>> sinkhorn_value(cost, reg=1.0).backward()
     >>> cost.grad

@@ -23,6 +23,9 @@ def circular_identifiers(data: Data, *, radius: int = 2) -> Tensor:
     depend on the order of the atoms or on the other molecules in a batch. The cost is
     :math:`O(nd + mR)` for :math:`d` features and radius :math:`R`.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.message_passing import circular_identifiers
     >>> path = Data(x=torch.ones(3, 1), edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
     >>> [len(row.unique()) for row in circular_identifiers(path, radius=1)]
     [1, 2]
@@ -49,6 +52,9 @@ def circular_fingerprint(data: Data, *, radius: int = 2, length: int = 2048) -> 
     chemistry toolkits, it keeps identifiers that describe the same set of atoms twice, and its
     positions are not theirs. The result is dense, and limited to 500 million entries.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.message_passing import circular_fingerprint
     >>> pair = Data(x=torch.ones(2, 1), edge_index=torch.tensor([[0, 1], [1, 0]]))
     >>> counts = circular_fingerprint(pair, radius=1)
     >>> counts[counts > 0]

@@ -23,6 +23,9 @@ class FingerprintConv(nn.Module):
 
     The graph is given as to :class:`GatedConv`.
 
+    >>> import torch
+    >>> from torch import nn
+    >>> from gdlbook.message_passing import FingerprintConv
     >>> layer, path = FingerprintConv(1, 1), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
     >>> _ = [nn.init.zeros_(parameter) for parameter in layer.parameters()]
     >>> _ = nn.init.ones_(layer.atom_weight[1])  # only atoms with two bonds listen
@@ -62,6 +65,9 @@ class NeuralFingerprint(GraphRegressor):
     ``embed`` returns the fingerprint, whose ``length`` entries sum to ``atoms * (radius + 1)``.
     Calling the model applies a linear head to it, or one with ``head_units`` hidden units.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.message_passing import NeuralFingerprint
     >>> pair = Data(x=torch.ones(2, 3), edge_index=torch.tensor([[0, 1], [1, 0]]))
     >>> model = NeuralFingerprint(3, radius=2).eval()
     >>> round(model.embed(pair).sum().item(), 3)

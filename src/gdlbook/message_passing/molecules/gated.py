@@ -26,6 +26,8 @@ class GatedConv(nn.Module):
     Types come from ``edge_type``, else from a ``Data``'s own, and are otherwise all 0, as they are
     in a :class:`~gdlbook.graph.Graph`. Edge weights are not read.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import GatedConv
     >>> layer, arcs = GatedConv(4), torch.tensor([[0, 0, 0], [1, 2, 3]])
     >>> h = layer(torch.ones(4, 3), arcs, torch.tensor([0, 0, 1]))
     >>> torch.allclose(h[1], h[2]), torch.allclose(h[1], h[3])  # node 3 has another type of bond
@@ -65,6 +67,9 @@ class GatedGraphNetwork(GraphRegressor):
     \tanh(f_2 [h_v \Vert x_v])`, with linear :math:`f_1` and :math:`f_2`. The outer tanh bounds
     the prediction; ``squash=False`` drops it, for a target that grows with the graph.
 
+    >>> import torch
+    >>> from torch_geometric.data import Data
+    >>> from gdlbook.message_passing import GatedGraphNetwork
     >>> model, no_bonds = GatedGraphNetwork(3, squash=False), torch.zeros(2, 0).long()
     >>> one, two = (model(Data(torch.ones(n, 3), no_bonds)) - model.head.bias for n in (1, 2))
     >>> torch.allclose(two, 2 * one, atol=1e-5)  # each lone atom adds the same amount

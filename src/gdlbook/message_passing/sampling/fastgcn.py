@@ -44,7 +44,9 @@ class LayerSampler:
 
     Examples
     --------
+    >>> import torch
     >>> from gdlbook import Graph
+    >>> from gdlbook.message_passing import LayerSampler
     >>> pair = Graph(torch.tensor([[0, 1], [1, 0]])).normalized(self_loops=True)
     >>> LayerSampler(pair, samples=1).block(torch.tensor([0])).matrix.to_dense().float()
     tensor([[1.]])
@@ -136,7 +138,10 @@ class FastGCN(nn.Module):
     That product has no weights in it, so it is computed once, and a network of ``layers`` layers
     needs ``layers - 1`` blocks.
 
+    >>> import torch
+    >>> from torch import nn
     >>> from gdlbook import Graph
+    >>> from gdlbook.message_passing import FastGCN, LayerSampler
     >>> pair = Graph(torch.tensor([[0, 1], [1, 0]])).normalized(self_loops=True)
     >>> model, sampler = FastGCN(1, 1, hidden=1), LayerSampler(pair, samples=None)
     >>> _ = [nn.init.ones_(weight) for weight in model.parameters()]
@@ -214,6 +219,7 @@ def train_fastgcn(
     ``fit.model.network.fastgcn``.
 
     >>> from gdlbook import datasets
+    >>> from gdlbook.message_passing import train_fastgcn
     >>> from gdlbook.nodes import accuracy
     >>> data = datasets.block_model(100, homophily=0.9, signal=3)
     >>> fit = train_fastgcn(data, samples=50, batch_size=16, steps=40)

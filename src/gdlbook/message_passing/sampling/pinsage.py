@@ -18,7 +18,8 @@ class PinSageSampler:
     and otherwise alike. A batch of ``b`` items reads at most ``b * (1 + neighbours) ** layers``
     rows of ``x``, whatever the graph.
 
-    >>> from gdlbook.message_passing import random_walk_visits
+    >>> import torch
+    >>> from gdlbook.message_passing import PinSageSampler, random_walk_visits
     >>> visits = random_walk_visits(torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]))
     >>> PinSageSampler(torch.eye(4), visits).batch(torch.tensor([3])).x
     tensor([[0., 0., 1., 0.],
@@ -61,7 +62,8 @@ class PinSageConv(nn.Module):
 
     ``block.matrix`` holds :math:`\alpha`. A row that the ReLU zeroes entirely stays zero.
 
-    >>> from gdlbook.message_passing import random_walk_visits
+    >>> import torch
+    >>> from gdlbook.message_passing import PinSageConv, PinSageSampler, random_walk_visits
     >>> visits = random_walk_visits(torch.tensor([[0, 1], [1, 0]]))
     >>> batch = PinSageSampler(torch.eye(2), visits, layers=1).batch()
     >>> PinSageConv(2, 32)(batch.x, batch.blocks[0]).detach().norm(dim=1)
@@ -90,7 +92,8 @@ class PinSage(nn.Module):
     With ``layers=0`` it is an MLP on the features alone. No parameter belongs to an item, so the
     model embeds items that it never saw, and the optimiser's work is the same on any graph.
 
-    >>> from gdlbook.message_passing import random_walk_visits
+    >>> import torch
+    >>> from gdlbook.message_passing import PinSage, PinSageSampler, random_walk_visits
     >>> sampler = PinSageSampler(torch.eye(2), random_walk_visits(torch.tensor([[0, 1], [1, 0]])))
     >>> model = PinSage(2, 8).eval()
     >>> everything, second = model(sampler.batch()), model(sampler.batch(torch.tensor([1])))
@@ -145,6 +148,8 @@ def margin_loss(
     ``query`` and ``positive`` are ``(b, d)``. All pairs have the ``(s, d)`` ``shared`` negatives,
     and each has its own ``hard`` ones, ``(b, h, d)``, where ``h`` may be 0.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import margin_loss
     >>> a, n = torch.tensor([[1., 0.]]), torch.tensor([[0., 1.]])
     >>> margin_loss(a, a, n, a[None], margin=0.5)
     tensor(0.2500)

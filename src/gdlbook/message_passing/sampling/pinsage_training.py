@@ -28,7 +28,8 @@ def pinsage_loss(
 
     All pairs have the ``(s,)`` ``shared`` negatives, and each has its row of ``hard``, ``(b, h)``.
 
-    >>> from gdlbook.message_passing import PinSage, random_walk_visits
+    >>> import torch
+    >>> from gdlbook.message_passing import PinSage, PinSageSampler, pinsage_loss, random_walk_visits
     >>> sampler = PinSageSampler(torch.eye(2), random_walk_visits(torch.tensor([[0, 1], [1, 0]])))
     >>> pair = torch.tensor([[0], [1]])  # negatives that equal the related item cost the margin
     >>> round(pinsage_loss(PinSage(2), sampler, pair, pair[1], pair[1:]).item(), 4)
@@ -70,7 +71,8 @@ def fit_pinsage(
 
     Inside :func:`gdlbook.distributed.process_group`, the processes share the pairs of each batch.
 
-    >>> from gdlbook.message_passing import PinSage, random_walk_visits
+    >>> import torch
+    >>> from gdlbook.message_passing import PinSage, PinSageSampler, fit_pinsage, random_walk_visits
     >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
     >>> model, sampler = PinSage(4), PinSageSampler(torch.eye(4), random_walk_visits(pairs))
     >>> fit = fit_pinsage(model, sampler, pairs, lambda: 0, epochs=2, steps=5, negatives=4, hard=0)
@@ -121,8 +123,10 @@ def related_items(split: LinkSplit) -> RankingSplit:
 
     A query and its known neighbours are left out of its ranking.
 
+    >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.links import split_edges
+    >>> from gdlbook.message_passing import related_items
     >>> ring = Graph(torch.stack([torch.arange(20), torch.arange(20).roll(1)])).to_undirected()
     >>> queries, answers = related_items(split_edges(ring)).test
     >>> ((queries - answers) % 20).sort().values  # two edges of the ring, each asked both ways

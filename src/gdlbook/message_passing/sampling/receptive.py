@@ -12,6 +12,9 @@ from gdlbook.graph import Graph, GraphLike, as_graph
 def receptive_field(graph: GraphLike, nodes: Tensor, *, hops: int) -> list[Tensor]:
     """List the nodes within 0, 1, ..., ``hops`` arcs of ``nodes``: what each depth has to read.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.message_passing import receptive_field
     >>> path = Graph(torch.tensor([[0, 1, 2], [1, 2, 3]])).to_undirected()
     >>> [field.tolist() for field in receptive_field(path, torch.tensor([0]), hops=2)]
     [[0], [0, 1], [0, 1, 2]]
@@ -43,6 +46,9 @@ def receptive_subgraph(graph: GraphLike, targets: Tensor, *, hops: int) -> Recep
     the targets the same output on the part as on the whole. GCN also reads each sender's degree,
     and does not.
 
+    >>> import torch
+    >>> from gdlbook import Graph
+    >>> from gdlbook.message_passing import receptive_subgraph
     >>> path = Graph(torch.tensor([[0, 1, 2], [1, 2, 3]])).to_undirected()
     >>> field = receptive_subgraph(path, torch.tensor([3]), hops=2)
     >>> field.nodes, field.targets

@@ -77,6 +77,8 @@ def random_walk_visits(
     first: walkers pass through the other nodes without counting them. The work is about
     ``walks / stop`` steps per item. It is done on the host, and drawn from torch's random state.
 
+    >>> import torch
+    >>> from gdlbook.message_passing import random_walk_visits
     >>> random_walk_visits(torch.tensor([[0, 1], [1, 0]]), k=2, walks=4, stop=0.5)
     Visits(items=tensor([[ 1, -1], [ 0, -1]], dtype=torch.int32),
            counts=tensor([[5, 0], [5, 0]], dtype=torch.int32))

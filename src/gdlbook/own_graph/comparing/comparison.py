@@ -61,7 +61,7 @@ def compare(
 
     Examples
     --------
-    >>> from gdlbook import datasets
+    >>> from gdlbook import compare, datasets
     >>> report = compare(datasets.block_model(500, homophily=0.9), methods=["label propagation"])
     >>> report.winner, report.beats_constant
     ('label propagation', True)

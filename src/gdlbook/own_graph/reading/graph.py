@@ -122,6 +122,7 @@ def read_graph(
     Examples
     --------
     >>> import pandas as pd
+    >>> from gdlbook import read_graph
     >>> edges = pd.DataFrame({"From": list("abcde"), "To": list("bcdef")})
     >>> nodes = pd.DataFrame({"id": list("abcdefg"), "age": [31, 35, None, 52, 58, 61, 40],
     ...                       "team": ["red"] * 3 + ["blue"] * 3 + [None]})

@@ -22,6 +22,8 @@ _NOT_A_NAME = re.compile(r"#.*|[-+=:| ]{3,}|(grand )?totals?:?|\(\d+ rows.*|from
 def spelt_alike(words: np.ndarray) -> np.ndarray:
     """Return the names with ``2.0`` as ``2``. Anything else, such as ``007``, stays as written.
 
+    >>> import numpy as np
+    >>> from gdlbook.own_graph.reading.names import spelt_alike
     >>> spelt_alike(np.array(["2.0", "1e+05", "1.10", "007"], object)).tolist()
     ['2', '100000', '1.10', '007']
     """

@@ -119,6 +119,8 @@ def distinct_text(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     A gap is ``""``. Outer spaces go, and each accent takes one form. Whole floats lose their
     ``.0``, which pandas adds to integers beside a gap.
 
+    >>> import pandas as pd
+    >>> from gdlbook.own_graph.reading.sheets import distinct_text
     >>> codes, words = distinct_text(pd.Series([7, None, 7]))
     >>> words[codes].tolist()
     ['7', '', '7']

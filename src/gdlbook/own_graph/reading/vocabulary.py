@@ -31,6 +31,7 @@ NODE_NOUNS = ACTORS | THINGS | ROLES
 def plain(name: str) -> str:
     """A column's name without case, punctuation or a remark in brackets.
 
+    >>> from gdlbook.own_graph.reading.vocabulary import plain
     >>> plain(":START_ID(Person)")
     'startid'
     """
@@ -40,6 +41,7 @@ def plain(name: str) -> str:
 def noun(name: str) -> str:
     """What a column is about: its plain name without a number or an ending such as "id".
 
+    >>> from gdlbook.own_graph.reading.vocabulary import noun
     >>> noun("movieId"), noun("node_1")
     ('movie', 'node')
     """

@@ -1,0 +1,52 @@
+"""Let formulas wrap on a narrow screen, which MathJax 3 cannot do by itself.
+
+A displayed line is cut where `\\qquad` sets two equations apart, and a long inline formula after
+each relation. The pieces stand side by side wherever there is room.
+"""
+
+import re
+
+from docutils import nodes
+
+TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.S)
+OPENS, CLOSES = {"{", r"\left", r"\begin"}, {"}", r"\right", r"\end"}
+RELATIONS = {"=", "<", ">", r"\approx", r"\le", r"\ge", r"\gets", r"\propto", r"\mapsto"}
+SHORT = 30  # characters of LaTeX that fit any screen
+
+
+def cut(latex, after):
+    """Split after each of these tokens, unless it is inside braces, brackets or an environment."""
+    pieces, depth = [""], 0
+    for token in TOKEN.findall(latex):
+        depth += (token in OPENS) - (token in CLOSES)
+        pieces[-1] += token
+        if token in after and depth == 0:
+            pieces.append("")
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def displayed(latex):
+    return [piece.removesuffix(r"\qquad") for piece in cut(latex, {r"\qquad"})]
+
+
+def inline(latex):
+    # The empty braces keep the space that follows a relation.
+    *heads, last = cut(latex, RELATIONS) if len(latex) > SHORT else [latex]
+    return [f"{head}{{}}" for head in heads] + [last]
+
+
+def wrap(app, doctree):
+    for block in list(doctree.findall(nodes.math_block)):
+        pieces = displayed(block.astext())
+        if len(pieces) > 1 and not block.get("label"):
+            parts = [nodes.math_block(p, p, nowrap=False, number=None) for p in pieces]
+            block.replace_self(nodes.container("", *parts, classes=["gdl-equations"]))
+    for formula in list(doctree.findall(nodes.math)):
+        first, *rest = (nodes.math(p, p) for p in inline(formula.astext()))
+        if rest:
+            gap = nodes.raw("", "<wbr>", format="html")
+            formula.replace_self([first, *(n for p in rest for n in (gap.deepcopy(), p))])
+
+
+def setup(app):
+    app.connect("doctree-read", wrap)
