@@ -32,11 +32,31 @@ def hyperbolic_attention(
     The weights are the softmax over :math:`j`, or the sigmoid, of
     :math:`-\beta\, d(q_i, k_j) - \text{offset}`. A softmax cancels the offset.
 
-    All three inputs are points in the ball: ``queries`` has shape ``(..., n, d)``, ``keys``
-    ``(..., m, d)`` and ``values`` ``(..., m, e)``. The Boolean ``mask`` broadcasts to
-    ``(..., n, m)`` and is true where a query may look; one that may look nowhere gets the origin.
-    Time is :math:`O(nm(d + e))`. The weights are dense, and limited to 250 million.
+    The midpoints have shape ``(..., n, e)``, and the weights ``(..., n, m)``. Time is
+    :math:`O(nm(d + e))`. The weights are dense, and limited to 250 million.
 
+    Parameters
+    ----------
+    queries
+        The points in the ball that attend, of shape ``(..., n, d)``.
+    keys
+        The points in the ball that the queries are compared with, of shape ``(..., m, d)``.
+    values
+        The points in the ball to average, one for each key, of shape ``(..., m, e)``.
+    beta
+        The inverse temperature :math:`\beta`: the larger, the more the nearest keys count. A tensor
+        must broadcast to the shape of the weights.
+    offset
+        Subtracted before the sigmoid, so a larger one lowers every weight. A number or a tensor,
+        like ``beta``.
+    mask
+        Boolean, true where a query may look, and broadcast to shape ``(..., n, m)``. A query that
+        may look nowhere gets the origin. With ``None``, every query sees every key.
+    squash
+        ``"softmax"`` makes each query's weights sum to 1. ``"sigmoid"`` weighs each key by itself.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import hyperbolic_attention
     >>> keys = torch.tensor([[0.], [0.8]])
@@ -71,8 +91,20 @@ class HyperbolicAttention(nn.Module):
     midpoints are mapped back and concatenated. Each head learns its own :math:`\beta` and, for the
     sigmoid, its offset. The geometry runs in float64.
 
-    ``x`` has shape ``(..., n, in_channels)``, and ``mask`` ``(..., n, n)``.
+    Parameters
+    ----------
+    out_channels
+        The number of output features, over all the heads together.
+    heads
+        The number of attention heads. It must divide ``out_channels``.
+    squash
+        How distances become weights, ``"softmax"`` or ``"sigmoid"``: see
+        :func:`hyperbolic_attention`.
+    c
+        The ball has the fixed curvature :math:`-c`. A positive number.
 
+    Examples
+    --------
     Here queries, keys and values are all the input, so each token leans towards itself.
 
     >>> import torch
@@ -102,6 +134,16 @@ class HyperbolicAttention(nn.Module):
         self.heads, self.squash, self.c = heads, squash, curvature_value(c)
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Return each token's new features, of shape ``(..., tokens, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            The tokens' features, of shape ``(..., tokens, in_channels)``.
+        mask
+            Boolean, of shape ``(..., tokens, tokens)``: true where the row's token may attend to
+            the column's. With ``None``, every token sees all.
+        """
         if x.dim() < 2 or x.shape[-1] != self.project.in_features:
             width = self.project.in_features
             raise ValueError(f"expected x of shape (..., n, {width}), got {tuple(x.shape)}")

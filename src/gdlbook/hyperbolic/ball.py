@@ -21,6 +21,13 @@ from gdlbook.hyperbolic.boundary import (
 def conformal_factor(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""Return :math:`\lambda_x = 2 / (1 - c\|x\|^2)`, the local scale, with shape ``(..., 1)``.
 
+    Parameters
+    ----------
+    x
+        Points in the ball, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import conformal_factor
     >>> conformal_factor(torch.tensor([0.5, 0.5]))
@@ -38,6 +45,16 @@ def mobius_add(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     It is neither commutative nor associative.
 
+    Parameters
+    ----------
+    x
+        The points that the origin is slid to, of shape ``(..., d)``.
+    y
+        The points that are moved, of shape ``(..., d)``. Leading axes broadcast with those of
+        ``x``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import mobius_add
     >>> mobius_add(torch.tensor([0.5]), torch.tensor([0.5]))
@@ -52,6 +69,13 @@ def expmap0(v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \exp_0(v) = \tanh(\sqrt c\|v\|) \frac{v}{\sqrt c\|v\|}
 
+    Parameters
+    ----------
+    v
+        Tangent vectors at the origin, of shape ``(..., d)``. The points have the same shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import expmap0
     >>> expmap0(torch.tensor([1., 0.]))
@@ -61,10 +85,17 @@ def expmap0(v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
 
 def logmap0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
-    r"""Invert :func:`expmap0`.
+    r"""Invert :func:`expmap0`: map a point to a tangent vector at the origin.
 
     .. math:: \log_0(x) = \operatorname{artanh}(\sqrt c\|x\|) \frac{x}{\sqrt c\|x\|}
 
+    Parameters
+    ----------
+    x
+        Points in the ball, of shape ``(..., d)``. The vectors have the same shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import expmap0, logmap0
     >>> logmap0(expmap0(torch.tensor([1., 2.], dtype=torch.float64)))
@@ -77,9 +108,16 @@ def logmap0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 def mobius_scalar_mul(r: float | Tensor, x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""Return :math:`r \otimes x = \exp_0(r \log_0 x)`, ``r`` times as far from the origin.
 
-    A tensor ``r`` broadcasts against ``x``: shape ``(..., 1)`` gives each point its own factor,
-    and ``(..., d)`` gives :math:`\operatorname{diag}(r) \otimes x`.
+    Parameters
+    ----------
+    r
+        The factor. A tensor broadcasts against ``x``: shape ``(..., 1)`` gives each point its own
+        factor, and ``(..., d)`` gives :math:`\operatorname{diag}(r) \otimes x`.
+    x
+        Points in the ball, of shape ``(..., d)``.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import mobius_scalar_mul
     >>> mobius_scalar_mul(2, torch.tensor([0.5]))
@@ -89,10 +127,19 @@ def mobius_scalar_mul(r: float | Tensor, x: Tensor, *, c: float | Tensor = 1.0) 
 
 
 def mobius_matvec(m: Tensor, x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
-    r"""Return :math:`M \otimes x = \exp_0(M \log_0 x)` for ``m`` of shape ``(out, d)``.
+    r"""Return the points :math:`M \otimes x = \exp_0(M \log_0 x)`, of shape ``(..., out)``.
 
     Where :math:`Mx = 0` the result is the origin, and its gradient does not vanish.
 
+    Parameters
+    ----------
+    m
+        The matrix :math:`M`, of shape ``(out, d)``.
+    x
+        Points in the ball, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import mobius_matvec
     >>> mobius_matvec(torch.tensor([[0., 2.]]), torch.tensor([0., 0.5]))
@@ -126,6 +173,15 @@ def expmap(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \exp_x(v) = x \oplus \exp_0(\lambda_x v / 2)
 
+    Parameters
+    ----------
+    x
+        The starting points in the ball, of shape ``(..., d)``. The end points have the same shape.
+    v
+        Tangent vectors at ``x``, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import expmap
     >>> expmap(torch.tensor([0.5]), torch.tensor([0.1]))
@@ -142,6 +198,15 @@ def logmap(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     .. math:: \log_x(y) = \frac{2}{\lambda_x} \log_0((-x) \oplus y)
 
+    Parameters
+    ----------
+    x
+        The starting points in the ball, of shape ``(..., d)``. The vectors have the same shape.
+    y
+        The points to reach, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import expmap, logmap
     >>> x = torch.tensor([0.5])
@@ -155,8 +220,18 @@ def logmap(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 def geodesic(t: float | Tensor, x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""The point a fraction ``t`` along the shortest path: :math:`x \oplus t\otimes(-x \oplus y)`.
 
-    A tensor ``t`` has shape ``(..., 1)``. Values outside [0, 1] extend the path.
+    Parameters
+    ----------
+    t
+        0 gives ``x`` and 1 gives ``y``; values outside [0, 1] extend the path. A tensor has shape
+        ``(..., 1)``.
+    x
+        The points in the ball where the paths start, of shape ``(..., d)``.
+    y
+        The points where they end, of shape ``(..., d)``.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import geodesic
     >>> geodesic(torch.tensor([[0.], [0.5], [1.]]), torch.tensor([0.]), torch.tensor([0.8]))
@@ -169,6 +244,15 @@ def geodesic(t: float | Tensor, x: Tensor, y: Tensor, *, c: float | Tensor = 1.0
 def transport0(x: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""Carry ``v`` from the origin to ``x`` without turning or stretching: :math:`(1-c\|x\|^2)v`.
 
+    Parameters
+    ----------
+    x
+        The points in the ball to carry the vectors to, of shape ``(..., d)``.
+    v
+        Tangent vectors at the origin, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import transport0
     >>> transport0(torch.tensor([0.5, 0.5]), torch.tensor([1., 0.]))
@@ -183,6 +267,17 @@ def transport(x: Tensor, y: Tensor, v: Tensor, *, c: float | Tensor = 1.0) -> Te
     The result is :math:`(\lambda_x/\lambda_y) \operatorname{gyr}[y, -x] v`, where the gyration
     is a rotation in the plane of ``x`` and ``y``. Inner products are preserved.
 
+    Parameters
+    ----------
+    x
+        The points in the ball to carry the vectors from, of shape ``(..., d)``.
+    y
+        The points to carry them to, of shape ``(..., d)``.
+    v
+        Tangent vectors at ``x``, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import transport
     >>> transport(torch.tensor([0.5, 0.]), torch.tensor([0., 0.]), torch.tensor([0., 0.75]))

@@ -24,6 +24,13 @@ def max_distance(dtype: torch.dtype = torch.float64, *, c: float | Tensor = 1.0)
     the unit ball by about :math:`\varepsilon e^r / 4`: by 2e-10 at :math:`r = 15` in float64,
     but by 0.1 in float32. Hence the models of this package use float64.
 
+    Parameters
+    ----------
+    dtype
+        The floating-point type of the points: ``torch.float64`` or ``torch.float32``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import max_distance
     >>> max_distance(), max_distance(torch.float32, c=4.0)
@@ -37,8 +44,13 @@ def max_distance(dtype: torch.dtype = torch.float64, *, c: float | Tensor = 1.0)
 def project(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     """Pull points beyond :func:`max_distance` back to it, with a :class:`SaturationWarning`.
 
-    Any finite vectors are accepted. Those within range keep their exact values.
+    Parameters
+    ----------
+    x
+        Any finite vectors, of shape ``(..., d)``. Those within range keep their exact values.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import project
     >>> project(torch.tensor([0.6, 0.7]))

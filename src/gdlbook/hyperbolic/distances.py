@@ -21,6 +21,15 @@ def distance(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
     At equal points it is 0, and so is its gradient. A point outside the ball is an error.
 
+    Parameters
+    ----------
+    x
+        Points in the ball, of shape ``(..., d)``.
+    y
+        The point to measure to from each of ``x``, of shape ``(..., d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import distance
     >>> distance(torch.tensor([0., 0.]), torch.tensor([0.5, 0.])).exp()
@@ -34,6 +43,13 @@ def distance(x: Tensor, y: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 def distance0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
     r"""The distance from the origin, :math:`(2/\sqrt c)\operatorname{artanh}(\sqrt c\|x\|)`.
 
+    Parameters
+    ----------
+    x
+        Points in the ball, of shape ``(..., d)``. The result drops the last axis.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import distance0
     >>> distance0(torch.tensor([[0., 0.], [0.5, 0.]])).exp()
@@ -43,7 +59,7 @@ def distance0(x: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
 
 
 def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
-    r"""All distances between ``x`` of shape ``(..., n, d)`` and ``y`` of shape ``(..., m, d)``.
+    r"""The distance from every point of ``x`` to every point of ``y``.
 
     Expanding :math:`\|x - y\|^2` turns the work into one matrix product, so the result,
     ``(..., n, m)``, is as large as any tensor made. The expansion cancels for nearly equal points:
@@ -53,6 +69,15 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
 
     Time is :math:`O(nmd)` and memory :math:`O(nm)`, limited to 250 million distances.
 
+    Parameters
+    ----------
+    x
+        Points in the ball, one for each row of the result, of shape ``(..., n, d)``.
+    y
+        Points in the ball, one for each column of the result, of shape ``(..., m, d)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import pairwise_distance
     >>> x = torch.tensor([[0., 0.], [0.5, 0.], [-0.5, 0.]], dtype=torch.float64)
@@ -80,7 +105,7 @@ def pairwise_distance(x: Tensor, y: Tensor, c: float | Tensor = 1.0) -> Tensor:
 
 
 def hyperplane_distance(x: Tensor, p: Tensor, a: Tensor, *, c: float | Tensor = 1.0) -> Tensor:
-    r"""Signed distances ``(..., m)`` from points ``x`` of shape ``(..., d)`` to ``m`` hyperplanes.
+    r"""Signed distances, of shape ``(..., m)``, from the points ``x`` to ``m`` hyperplanes.
 
     Hyperplane :math:`k` passes through ``p[k]`` at right angles to ``a[k]``, and distances are
     positive on the side to which ``a[k]`` points. With :math:`z = (-p) \oplus x`,
@@ -91,6 +116,17 @@ def hyperplane_distance(x: Tensor, p: Tensor, a: Tensor, *, c: float | Tensor = 
     So the work is two matrix products, :math:`O(md)` for each point, and no tensor of all the
     :math:`z` is made. A zero normal gives 0.
 
+    Parameters
+    ----------
+    x
+        Points in the ball, of shape ``(..., d)``.
+    p
+        A point on each hyperplane, of shape ``(m, d)``.
+    a
+        Each hyperplane's normal vector, of shape ``(m, d)``. Only its direction matters.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import hyperplane_distance
     >>> x = torch.tensor([[0.5, 0.], [0., 0.7], [-0.5, 0.]])

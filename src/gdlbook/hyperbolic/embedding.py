@@ -23,7 +23,17 @@ _PENALTY_RADIUS = 18.0
 
 
 class Reconstruction(NamedTuple):
-    """How well distances pick out each node's ancestors. Both are 1 at best."""
+    """How well distances pick out each node's ancestors. Both are 1 at best.
+
+    Attributes
+    ----------
+    mean_average_precision
+        From 0 to 1, and higher is better: the precision at each of a node's ancestors, averaged
+        over them and then over nodes.
+    mean_rank
+        At least 1, and lower is better: an ancestor's rank by distance among the nodes that are not
+        ancestors, averaged over pairs.
+    """
 
     mean_average_precision: float
     mean_rank: float
@@ -35,6 +45,19 @@ class HierarchyEmbedding(nn.Module):
     Call it for those points. :func:`embed_hierarchy` builds and trains one. Euclidean distance is
     :math:`2\|x - y\|`, the limit of the ball's as the curvature vanishes.
 
+    Parameters
+    ----------
+    num_nodes
+        The number of nodes to embed.
+    dim
+        The number of coordinates of each point.
+    space
+        ``"poincare"`` for the ball of curvature -1, or ``"euclidean"`` for flat space.
+    device
+        Where to keep the points. ``None`` is PyTorch's default device.
+
+    Examples
+    --------
     >>> from gdlbook.hyperbolic import HierarchyEmbedding
     >>> bool(HierarchyEmbedding(7, dim=2)().norm(dim=1).max() < 0.001)
     True
@@ -55,10 +78,22 @@ class HierarchyEmbedding(nn.Module):
         self.points = self.space.parameter(start.uniform_(-0.001 / dim**0.5, 0.001 / dim**0.5))
 
     def forward(self) -> Tensor:
+        """Return a copy of the points, of shape ``(nodes, dim)``."""
         return self.points.clone()
 
     def loss(self, pairs: Tensor, rivals: Tensor, *, sharpness: float) -> Tensor:
-        """The cross-entropy of picking each ancestor from among it and the nodes ``rivals``."""
+        """The cross-entropy of picking each ancestor from among it and the nodes ``rivals``.
+
+        Parameters
+        ----------
+        pairs
+            Node numbers of shape ``(2, pairs)``: each node above one of its ancestors.
+        rivals
+            The negative samples: distinct node numbers, of shape ``(negatives,)``. A node is not
+            compared with itself or with its other ancestors.
+        sharpness
+            The inverse temperature: a logit is minus this times the distance.
+        """
         (node, ancestor), x, k = pairs, self.points, len(rivals)
         # A node and its ancestors are not its rivals. Column k takes those that were not drawn.
         slots = torch.arange(k, device=x.device)
@@ -95,18 +130,24 @@ def embed_hierarchy(
     Parameters
     ----------
     pairs
-        Shape ``(2, pairs)``: each node above each of its ancestors, not just its parent.
-        Repeats, and pairs of a node with itself, are ignored.
+        Shape ``(2, pairs)``: each node above each of its ancestors, not just its parent. Repeats,
+        and pairs of a node with itself, are ignored.
+    dim
+        The number of coordinates of each point.
+    space
+        ``"poincare"`` for the ball of curvature -1, or ``"euclidean"`` for flat space.
     lr
         The peak step length. Steps grow for half of the run, so that the branches sort themselves
         out near the origin, and then shrink to zero.
     sharpness
-        :math:`s`. By default 2, or 0.7 in two dimensions, where a stronger pull would stop
-        tangled branches from passing each other.
+        The inverse temperature :math:`s`. With ``None`` it is 2, or 0.7 in up to two dimensions,
+        where a stronger pull would stop tangled branches from passing each other.
     negatives
         Rivals per step: by default a sixteenth of the nodes, kept between 64 and 512. Of 64 nodes
         or fewer, an eighth are drawn, but at least 4: without the noise of sampling, branches stay
         tangled. Time and memory grow as nodes times rivals, which is limited to 50 million.
+    num_nodes
+        The number of nodes to embed. With ``None``, one more than the largest in ``pairs``.
 
     Examples
     --------
@@ -155,7 +196,7 @@ def embed_hierarchy(
 def reconstruction(
     points: Tensor, pairs: Tensor, *, space: Geometry = "poincare", nodes: Tensor | None = None
 ) -> Reconstruction:
-    r"""Rank each node's ancestors by distance, against all other nodes but the node itself.
+    """Rank each node's ancestors by distance, against all other nodes but the node itself.
 
     If :math:`w_i` of those others are at least as near as the :math:`i`-th nearest ancestor,
     that ancestor has rank :math:`w_i + 1` and precision :math:`i / (i + w_i)`. Ranks are
@@ -165,11 +206,14 @@ def reconstruction(
     Parameters
     ----------
     points
-        Shape ``(n, d)``.
+        Each node's point, of shape ``(n, d)``.
     pairs
-        Shape ``(2, pairs)``: a node above one of its ancestors.
+        Node numbers of shape ``(2, pairs)``: each node above one of its ancestors.
+    space
+        Where the points lie: ``"poincare"``, the ball of curvature -1, or ``"euclidean"``.
     nodes
-        Score only these. By default, all that have an ancestor.
+        The numbers of the nodes to score, of shape ``(count,)``. With ``None``, all that have an
+        ancestor.
 
     Examples
     --------

@@ -29,9 +29,11 @@ class HGCNConv(GraphLayer):
     Parameters
     ----------
     c
-        The starting value, learned if ``learn_c``. ``None`` gives the Euclidean twin.
+        The ball starts with curvature :math:`-c`. ``None`` gives the Euclidean twin.
+    learn_c
+        Whether training changes ``c``.
     dropout
-        The rate at which *weights* are dropped.
+        The probability with which each *weight*, not each feature, is zeroed during training.
     aggregation
         ``"origin"`` averages in the tangent space at the origin, as the authors' code does by
         default. ``"local"`` averages in the tangent space at :math:`h_i`, as the paper does.
@@ -84,6 +86,14 @@ class HGCNConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return tangent vectors at the origin, of shape ``(nodes, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features, dense or sparse, of shape ``(nodes, in_channels)``. They are read as
+            tangent vectors at the origin.
+        """
         (x, graph), space = self.checked(x, edge_index, edge_weight), self.space
         if len(x.shape) != 2:
             raise ValueError("x must have shape (nodes, in_channels), with no batch axis")
@@ -101,18 +111,46 @@ class HGCNConv(GraphLayer):
 
 
 class HGCN(nn.Module):
-    r"""Layer, ReLU, layer, for link prediction or :func:`gdlbook.nodes.fit_classifier`.
+    """Layer, ReLU, layer, for link prediction or :func:`gdlbook.nodes.fit_classifier`.
 
     ``model(x, edge_index)`` returns embeddings: ``dim`` numbers per node, a tangent vector at the
     origin. :meth:`points` puts them in the ball, and :meth:`decode` scores pairs for
-    :func:`gdlbook.links.fit_link_predictor`. Given ``classes``, a linear map turns them into
-    logits instead. Each layer learns its own curvature, and so does the decoder. The other options
-    are those of :class:`HGCNConv`, so ``c=None`` is a GCN with a Euclidean distance decoder.
+    :func:`gdlbook.links.fit_link_predictor`. Each layer learns its own curvature, and so does the
+    decoder.
 
     Scale the features to a length of a few units at most. The default layers take vectors of any
     length, but the decoder, attention and the other averages need points within the range of the
     ball, and give a :class:`SaturationWarning` beyond it.
 
+    Parameters
+    ----------
+    classes
+        If given, a linear map turns the embeddings into this many logits. With ``None`` the model
+        returns the embeddings.
+    dim
+        The number of coordinates of each embedding.
+    hidden
+        The width of the first layer's output.
+    c
+        Each ball starts with curvature :math:`-c`. ``None`` gives a GCN with a Euclidean distance
+        decoder.
+    learn_c
+        Whether training changes the three curvatures.
+    dropout
+        The probability with which each *weight* of the two layers is zeroed during training.
+    aggregation
+        How neighbours are averaged, ``"origin"``, ``"local"`` or ``"midpoint"``: see
+        :class:`HGCNConv`.
+    attention
+        Whether the layers also weigh neighbours by their distance, as in :class:`HGCNConv`.
+    radius
+        The squared distance at which :meth:`decode` gives a link the probability one half.
+    temperature
+        Divides the logits of :meth:`decode`. Positive; the larger, the more slowly the probability
+        falls with distance.
+
+    Examples
+    --------
     Two nodes that see only each other land on one point, and get the highest logit, ``radius``.
 
     >>> import torch
@@ -162,15 +200,36 @@ class HGCN(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return embeddings of shape ``(nodes, dim)``, or logits of shape ``(nodes, classes)``.
+
+        Parameters
+        ----------
+        x
+            Node features, dense or sparse, of shape ``(nodes, in_channels)``.
+        """
         h = self.first(x, edge_index, edge_weight).relu()
         return self.head(self.second(h, edge_index, edge_weight))
 
     def points(self, z: Tensor) -> Tensor:
-        """Put the model's output in the decoder's ball, whose ``c`` is ``model.space.c``."""
+        """Put the model's output in the decoder's ball, whose ``c`` is ``model.space.c``.
+
+        Parameters
+        ----------
+        z
+            The embeddings, of shape ``(nodes, dim)``. The points have the same shape.
+        """
         return self.space.points(z)
 
     def decode(self, z: Tensor, pairs: Tensor) -> Tensor:
-        """The Fermi–Dirac logit of each pair: (``radius`` − distance²) / ``temperature``."""
+        """The Fermi–Dirac logit of each pair: (``radius`` − distance²) / ``temperature``.
+
+        Parameters
+        ----------
+        z
+            The embeddings that the model returned, of shape ``(nodes, dim)``.
+        pairs
+            The two nodes of each pair, of shape ``(2, pairs)``. The result has shape ``(pairs,)``.
+        """
         points = self.points(z)
         apart = self.space.between(points, points, pairs)
         return ((self.radius - apart.square()) / self.temperature).to(z.dtype)

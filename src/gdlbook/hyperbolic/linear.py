@@ -12,11 +12,19 @@ class MobiusLinear(nn.Module):
 
     .. math:: x \mapsto (W \otimes x) \oplus \exp_0(b)
 
-    Ganea, Bécigneul and Hofmann (2018). As :math:`c \to 0` this becomes :math:`Wx + b`.
-    The bias is stored as a tangent vector at the origin, so any optimiser will do and ``c`` may
-    be learned. Parameters are float64, and the input is cast to them. ``dropout`` drops entries
-    of :math:`W` in training: dropping coordinates of a point could push it out of the ball.
-    The cost is that of the matrix product.
+    Ganea, Bécigneul and Hofmann (2018). As :math:`c \to 0` this becomes :math:`Wx + b`. The bias is
+    stored as a tangent vector at the origin, so any optimiser will do and ``c`` may be learned.
+    Parameters are float64, and the input is cast to them. The cost is that of the matrix product.
+
+    Parameters
+    ----------
+    c
+        The ball has curvature :math:`-c`. A positive number; to learn it, pass it to ``forward``.
+    bias
+        Whether to add the Möbius bias :math:`\exp_0(b)`.
+    dropout
+        The probability with which each entry of :math:`W` is zeroed during training. Dropping
+        coordinates of a point could push it out of the ball.
 
     Examples
     --------
@@ -47,13 +55,23 @@ class MobiusLinear(nn.Module):
         self.bias = nn.Parameter(weight.new_zeros(out_channels)) if bias else None
 
     def forward(self, x: Tensor, *, c: float | Tensor | None = None) -> Tensor:
-        """Apply the layer. A ``c`` given here, such as a learned one, replaces the layer's own."""
+        """Return points in the ball, of shape ``(..., out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Points in the ball, of shape ``(..., in_channels)``.
+        c
+            A number or a 0-d tensor, such as a learned one, to use in place of the layer's own
+            ``c``. ``None`` keeps the layer's.
+        """
         c = self.c if c is None else c
         weight = nn.functional.dropout(self.weight, self.dropout, self.training)
         y = mobius_matvec(weight, as_input(x, weight), c=c)
         return y if self.bias is None else mobius_add(y, expmap0(self.bias, c=c), c=c)
 
     def extra_repr(self) -> str:
+        """The widths and ``c``, as shown when the layer is printed."""
         return f"{self.weight.shape[1]}, {self.weight.shape[0]}, c={self.c:g}"
 
 

@@ -14,7 +14,7 @@ from gdlbook.sparse import SparseMatrix
 def einstein_midpoint(
     x: Tensor, weights: Tensor | SparseMatrix | None = None, *, c: float | Tensor = 1.0
 ) -> Tensor:
-    r"""Average the points ``x`` of shape ``(..., m, d)``: the ball's version of ``weights @ x``.
+    r"""Average the points ``x``: the ball's version of ``weights @ x``.
 
     With weights :math:`\alpha_j \ge 0`, the midpoint is
 
@@ -27,10 +27,12 @@ def einstein_midpoint(
 
     Parameters
     ----------
+    x
+        Points in the ball, of shape ``(..., m, d)``.
     weights
-        Shape ``(m,)`` gives ``(..., d)``, as does the default of equal weights. Shape
-        ``(..., n, m)``, or a sparse ``(n, m)``, gives ``(..., n, d)``. Rows need not sum to 1;
-        a row of zeros gives the origin.
+        The :math:`\alpha_j`. Shape ``(m,)`` gives ``(..., d)``, as does ``None``, which weighs all
+        points equally. Shape ``(..., n, m)``, or a sparse ``(n, m)``, gives ``(..., n, d)``. Rows
+        need not sum to 1; a row of zeros gives the origin.
 
     Examples
     --------

@@ -17,13 +17,24 @@ from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 
 
 class Factor(nn.Module):
-    """Points in one space of constant curvature: ``kind`` is ``"H"``, ``"E"`` or ``"S"``.
+    """Points in one space of constant curvature.
 
-    The points lie in the unit ball, flat space or the unit sphere, and distances are multiplied
-    by a learned radius. So the curvature can change without moving any point off its manifold.
-    ``start`` holds a vector for each node: a sphere scales it to length 1, and the ball reads it as
-    a direction and a distance from the origin.
+    The points lie in the unit ball, flat space or the unit sphere, and distances are multiplied by
+    a learned radius. So the curvature can change without moving any point off its manifold.
 
+    Parameters
+    ----------
+    kind
+        ``"H"`` for hyperbolic, ``"E"`` for Euclidean or ``"S"`` for spherical.
+    start
+        A vector for each node, of shape ``(nodes, coordinates)``. A sphere scales it to length 1,
+        and so has one dimension fewer. The ball reads it as a direction and a distance from the
+        origin.
+    radius
+        The starting value of the radius, a positive number.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import Factor
     >>> Factor("H", torch.tensor([[1.], [-2.]]), radius=2.0)()[0, 1].round().item()
@@ -64,6 +75,13 @@ class ProductEmbedding(nn.Module):
 
     Call it for the ``(n, n)`` distances. :func:`embed_distances` builds and trains one.
 
+    Parameters
+    ----------
+    factors
+        The spaces whose product is taken. Each holds a point for every node, in the same order.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import Factor, ProductEmbedding
     >>> lines = [Factor("E", torch.tensor([[0.], [end]]), radius=1.0) for end in (3., 4.)]
@@ -84,6 +102,15 @@ class ProductEmbedding(nn.Module):
 def distortion(distances: Tensor, target: Tensor) -> Tensor:
     """The mean of ``abs(distances - target) / target`` over the pairs of different nodes.
 
+    Parameters
+    ----------
+    distances
+        The distances between the embedded nodes, of shape ``(nodes, nodes)``.
+    target
+        The true distances, of the same shape, and positive off the diagonal.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import distortion
     >>> target = torch.tensor([[0., 2.], [2., 0.]])
@@ -96,7 +123,7 @@ def distortion(distances: Tensor, target: Tensor) -> Tensor:
 
 
 def embed_distances(target: Tensor, space: str, *, epochs: int = 300, lr: float = 0.03) -> Fit:
-    r"""Learn points and curvatures whose distances match ``target`` (Gu et al., 2019).
+    """Learn points and curvatures whose distances match ``target`` (Gu et al., 2019).
 
     Minimises the mean of :math:`|(d_{ij}/g_{ij})^2 - 1|` by Riemannian Adam, starting from
     classical multidimensional scaling plus noise, and keeps the state of least
@@ -111,8 +138,12 @@ def embed_distances(target: Tensor, space: str, *, epochs: int = 300, lr: float 
     target
         Symmetric ``(n, n)`` distances :math:`g`, finite and positive off the diagonal.
     space
-        Factors and their dimensions, such as ``"H2 x S1"`` or ``"E3"``: ``H`` is hyperbolic,
-        ``E`` Euclidean and ``S`` spherical.
+        Factors and their dimensions, such as ``"H2 x S1"`` or ``"E3"``: ``H`` is hyperbolic, ``E``
+        Euclidean and ``S`` spherical.
+    epochs
+        The steps of each fit. Every step uses all pairs.
+    lr
+        The first learning rate, which falls along a cosine. Hyperbolic points get 12 times this.
 
     Examples
     --------

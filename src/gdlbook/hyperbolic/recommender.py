@@ -18,15 +18,26 @@ class Recommender(nn.Module):
     r"""Score item :math:`i` for a user by :math:`-s\,d(u, x_i)^p`, with a learned scale :math:`s`.
 
     The user :math:`u` is the Einstein midpoint of their items (Chamberlain et al., 2019), so a new
-    user needs no training, and one with no items sits at the origin. Given ``num_users``, each
-    user has a learned point instead (Vinh Tran et al., 2018), which suits long histories.
-    ``c=None`` gives the Euclidean twin, with the same parameters. ``power`` is :math:`p`.
-    Points are stored as tangent vectors at the origin, so any optimiser serves.
+    user needs no training, and one with no items sits at the origin. Points are stored as tangent
+    vectors at the origin, so any optimiser serves.
 
-    ``model(baskets)`` takes a users × items matrix of non-negative weights, dense or sparse, and
-    returns dense scores of the same shape, limited to 250 million. ``model(baskets, pairs)``
-    scores only the columns (user, item) of ``pairs``.
+    Parameters
+    ----------
+    num_items
+        The number of items, each with a learned point.
+    num_users
+        If given, each of this many users has a learned point instead (Vinh Tran et al., 2018),
+        which suits long histories. With ``None``, users are midpoints.
+    dim
+        The number of coordinates of each point.
+    c
+        The ball has the fixed curvature :math:`-c`. ``None`` gives the Euclidean twin, with the
+        same parameters.
+    power
+        The exponent :math:`p` of the distance, at least 1.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import Recommender
     >>> Recommender(5, dim=2)(torch.tensor([[0., 1., 0., 0., 0.]])).argmax().item()
@@ -53,7 +64,14 @@ class Recommender(nn.Module):
         self.space, self.power = Space.with_parameter(c, learnable=False), power
 
     def points(self, baskets: Features) -> tuple[Tensor, Tensor]:
-        """Return the points of the users and of the items."""
+        """Return the points of the users, ``(users, dim)``, and of the items, ``(items, dim)``.
+
+        Parameters
+        ----------
+        baskets
+            Each user's non-negative weight for each item, dense or sparse, of shape
+            ``(users, items)``.
+        """
         baskets = SparseMatrix.from_tensor(baskets) if isinstance(baskets, Tensor) else baskets
         if baskets.shape != (expected := (self.num_users or baskets.shape[0], self.num_items)):
             raise ValueError(f"expected users × items of shape {expected}, got {baskets.shape}")
@@ -67,6 +85,17 @@ class Recommender(nn.Module):
         return apart.to(self.vectors.dtype) ** self.power * -self.log_scale.exp()
 
     def forward(self, baskets: Features, pairs: Tensor | None = None) -> Tensor:
+        """Return dense scores of shape ``(users, items)``, limited to 250 million.
+
+        Parameters
+        ----------
+        baskets
+            Each user's non-negative weight for each item, dense or sparse, of shape
+            ``(users, items)``.
+        pairs
+            Columns (user, item), of shape ``(2, pairs)``. If given, only these are scored, and the
+            result has shape ``(pairs,)``.
+        """
         if pairs is not None:
             return self._score(self.space.between(*self.points(baskets), pairs))
         size, instead = baskets.shape[0] * self.num_items, "score a few users at a time with scorer"
@@ -74,7 +103,14 @@ class Recommender(nn.Module):
         return self._score(self.space.pairwise(*self.points(baskets)))
 
     def scorer(self, baskets: Features) -> Scorer:
-        """Work out the points once, and return a scorer for :mod:`gdlbook.ranking`."""
+        """Work out the points once, and return a scorer for :mod:`gdlbook.ranking`.
+
+        Parameters
+        ----------
+        baskets
+            Each user's non-negative weight for each item, dense or sparse, of shape
+            ``(users, items)``.
+        """
         with torch.no_grad():
             users, items = self.points(baskets)
         return torch.no_grad()(lambda rows: self._score(self.space.pairwise(users[rows], items)))
@@ -84,6 +120,15 @@ class Recommender(nn.Module):
 
         Midpoints are taken over what is left, so no item helps to predict itself. All users face
         the same rivals and count equally. With one rival this is Bayesian personalised ranking.
+
+        Parameters
+        ----------
+        baskets
+            Each user's non-negative weight for each item, sparse, of shape ``(users, items)``.
+        hide
+            The probability with which each of a user's items is hidden, and so has to be predicted.
+        negatives
+            How many items to draw as negative samples.
         """
         hidden = torch.rand_like(baskets.values) < hide
         users, items = self.points(baskets.with_values(baskets.values * ~hidden))
@@ -92,7 +137,19 @@ class Recommender(nn.Module):
         return self.cross_entropy(users, items, pairs, rivals)
 
     def cross_entropy(self, users: Tensor, items: Tensor, pairs: Tensor, rivals: Tensor) -> Tensor:
-        """The loss of each (user, item) of ``pairs`` against ``rivals``, averaged user by user."""
+        """The loss of each (user, item) of ``pairs`` against ``rivals``, averaged user by user.
+
+        Parameters
+        ----------
+        users
+            The users' points, of shape ``(users, dim)``.
+        items
+            The items' points, of shape ``(items, dim)``.
+        pairs
+            The columns (user, item) to predict, of shape ``(2, pairs)``.
+        rivals
+            The negative samples: item numbers, of shape ``(negatives,)``.
+        """
         scored, row, count = pairs[0].unique(return_inverse=True, return_counts=True)
         own = self._score(self.space.between(users, items, pairs))
         others = self._score(self.space.pairwise(users[scored], items[rivals])).logsumexp(1)
@@ -117,6 +174,24 @@ def fit_recommender(
     interactions plus users × ``negatives``. The rate falls linearly to zero. Ties go to the lower
     validation loss. Test items are never read.
 
+    Parameters
+    ----------
+    model
+        The recommender to train, in place.
+    split
+        The training and validation interactions, such as :func:`gdlbook.ranking.leave_one_out`
+        returns.
+    weight_decay
+        The strength of the penalty on the points' tangent vectors, which pulls them to the origin.
+    hide
+        The probability with which a step hides each interaction, strictly between 0 and 1.
+    negatives
+        How many items each step draws as negative samples.
+    evaluate_every
+        Compute the validation MRR after every so many epochs, and after the last.
+
+    Examples
+    --------
     Here 40 users form four clubs, and each has the five items of their club.
 
     >>> import torch

@@ -46,11 +46,20 @@ class _Recurrent(nn.Module):
     def forward(
         self, x: Tensor, lengths: Tensor | None = None, *, every_step: bool = False
     ) -> Tensor:
-        """Read points ``(batch, steps, in_channels)``; return last states ``(batch, hidden)``.
+        """Read each sequence, and return its last state, of shape ``(batch, hidden)``.
 
-        The state starts at the origin. Sequence ``i`` ends after ``lengths[i]`` steps, and what
-        follows is never read. ``every_step`` returns ``(batch, steps, hidden)`` instead, in which
-        a finished sequence keeps its last state. The cost is linear in the words read.
+        The state starts at the origin. The cost is linear in the words read.
+
+        Parameters
+        ----------
+        x
+            Points in the ball, of shape ``(batch, steps, in_channels)``.
+        lengths
+            The steps in each sequence, of shape ``(batch,)``; what follows is never read. With
+            ``None``, all steps are read.
+        every_step
+            Return ``(batch, steps, hidden)`` instead, in which a finished sequence keeps its last
+            state.
         """
         x = as_input(x, self.input_weight)
         lengths = _checked_lengths(x, lengths)
@@ -108,11 +117,26 @@ class HyperbolicRNN(_Recurrent):
     .. math:: h' = \varphi^\otimes\big((W \otimes h) \oplus (U \otimes x) \oplus b\big),
               \qquad \varphi^\otimes = \exp_0 \circ \varphi \circ \log_0
 
-    ``c=None`` gives the Euclidean twin, :math:`\varphi(Wh + Ux + b)`, with the same parameters.
-    ``activation`` is :math:`\varphi`. The default, tanh, keeps states within
-    :math:`2\sqrt{\text{hidden}}` of the origin; with ``None`` they can drift out of range, which
-    gives a :class:`SaturationWarning`. Biases are stored as tangent vectors at the origin, so any
-    optimiser will do. Parameters are float64, and the input is cast to them.
+    Biases are stored as tangent vectors at the origin, so any optimiser will do. Parameters are
+    float64, and the input is cast to them.
+
+    ``rnn(x, lengths)`` reads points of shape ``(batch, steps, in_channels)``, and returns each
+    sequence's last state, of shape ``(batch, hidden)``. Sequence ``i`` ends after ``lengths[i]``
+    steps, by default all. ``every_step=True`` returns all states, ``(batch, steps, hidden)``.
+
+    Parameters
+    ----------
+    in_channels
+        The number of coordinates of each input point.
+    hidden
+        The number of coordinates of the state.
+    c
+        The ball has curvature :math:`-c`. ``None`` gives the Euclidean twin,
+        :math:`\varphi(Wh + Ux + b)`, with the same parameters.
+    activation
+        The function :math:`\varphi`. With tanh, states stay within :math:`2\sqrt{\text{hidden}}` of
+        the origin. With ``None`` there is no activation, and they can drift out of range, which
+        gives a :class:`SaturationWarning`.
 
     Examples
     --------
@@ -130,12 +154,28 @@ class HyperbolicRNN(_Recurrent):
     def step(
         self, space: Chain[Point], h: Point, log_h: Tensor, w: Weights, ux: Terms, b: Terms
     ) -> Point:
-        """Return the next state. Between points of the ball, ``+`` is Möbius addition."""
+        r"""Return the next state. Between points of the ball, ``+`` is Möbius addition.
+
+        Parameters
+        ----------
+        space
+            The geometry, whose ``exp`` and ``log`` are the maps at the origin.
+        h
+            The present states: points, one in each column, of shape ``(1, hidden, batch)``.
+        log_h
+            Their tangent vectors :math:`\log_0 h`, of the same shape.
+        w
+            A sequence of one item: :math:`W`, of shape ``(1, hidden, hidden)``.
+        ux
+            Likewise the points :math:`U \otimes x` for this step's inputs, shaped like ``h``.
+        b
+            Likewise the bias, as a point, of shape ``(1, hidden, 1)``.
+        """
         return self._activate(space, space.exp(w[0] @ log_h) + ux[0] + b[0])
 
 
 class HyperbolicGRU(_Recurrent):
-    r"""A :class:`HyperbolicRNN` with gates, and with the same options.
+    r"""A :class:`HyperbolicRNN` with gates, which is called in the same way.
 
     With :math:`F(h, x) = (W \otimes h) \oplus (U \otimes x) \oplus b` and three sets of
     parameters, stored in the order reset, update, candidate:
@@ -145,14 +185,28 @@ class HyperbolicGRU(_Recurrent):
         \tilde h &= \varphi^\otimes(F_h(\operatorname{diag}(r) \otimes h, x)) \\
         h' &= h \oplus \big(\operatorname{diag}(z) \otimes ((-h) \oplus \tilde h)\big)
 
-    ``c=None`` gives the Euclidean twin. It differs from ``torch.nn.GRU``, which applies :math:`r`
-    after :math:`W` and keeps the old state at :math:`z = 1`.
+    The Euclidean twin differs from ``torch.nn.GRU``, which applies :math:`r` after :math:`W` and
+    keeps the old state at :math:`z = 1`.
 
     A gate that differs between coordinates bends the step away from :math:`\tilde h`, and in the
     ball that can carry the state outwards, whatever the activation. At :func:`max_distance` it is
-    pulled back, with a :class:`SaturationWarning`. ``geodesic=True`` departs from the paper by
-    using the mean of :math:`z` for all coordinates: the state then moves straight towards
-    :math:`\tilde h`, and is never farther out than the farthest candidate.
+    pulled back, with a :class:`SaturationWarning`.
+
+    Parameters
+    ----------
+    in_channels
+        The number of coordinates of each input point.
+    hidden
+        The number of coordinates of the state.
+    c
+        The ball has curvature :math:`-c`. ``None`` gives the Euclidean twin.
+    activation
+        The function :math:`\varphi` that makes the candidate :math:`\tilde h`, or ``None`` for
+        none.
+    geodesic
+        Depart from the paper by using the mean of :math:`z` for all coordinates. The state then
+        moves straight towards :math:`\tilde h`, and is never farther out than the farthest
+        candidate.
 
     Examples
     --------
@@ -184,7 +238,24 @@ class HyperbolicGRU(_Recurrent):
     def step(
         self, space: Chain[Point], h: Point, log_h: Tensor, w: Weights, ux: Terms, b: Terms
     ) -> Point:
-        """Return the next state. Between points of the ball, ``+`` is Möbius addition."""
+        r"""Return the next state. Between points of the ball, ``+`` is Möbius addition.
+
+        Parameters
+        ----------
+        space
+            The geometry, whose ``exp`` and ``log`` are the maps at the origin.
+        h
+            The present states: points, one in each column, of shape ``(1, hidden, batch)``.
+        log_h
+            Their tangent vectors :math:`\log_0 h`, of the same shape.
+        w
+            The matrices :math:`W`: first both gates', of shape ``(2, hidden, hidden)``, and then
+            the candidate's, ``(1, hidden, hidden)``.
+        ux
+            The points :math:`U \otimes x` for this step's inputs, in the same two groups.
+        b
+            The biases, as points, in the same two groups.
+        """
         exp, log = space.exp, space.log
         r, z = log(exp(w[0] @ log_h) + ux[0] + b[0]).sigmoid().chunk(2)  # both gates at once
         z = z.mean(-2, keepdim=True) if self.geodesic else z

@@ -31,12 +31,26 @@ class PairClassifier(nn.Module):
     .. math:: \tanh^\otimes\big((W_1 \otimes u) \oplus (W_2 \otimes v) \oplus b
               \oplus (d(u, v) \otimes b_d)\big).
 
-    ``c=None`` gives the Euclidean twin, which is the limit as :math:`c \to 0`. The design follows
-    Ganea, Bécigneul and Hofmann (2018), with changes for short training: both sentences go through
-    one encoder, and the distance is not squared. ``words`` holds the words as tangent vectors,
-    which is all that the encoder reads of them, so both twins train with the same optimiser. The
-    default cell is :class:`HyperbolicGRU` with ``geodesic=True``, whose state cannot run off to the
-    boundary; ``"gru"`` is the paper's.
+    The design follows Ganea, Bécigneul and Hofmann (2018), with changes for short training: both
+    sentences go through one encoder, and the distance is not squared. The attribute ``words`` holds
+    the words as tangent vectors, which is all that the encoder reads of them, so both twins train
+    with the same optimiser.
+
+    Parameters
+    ----------
+    words
+        The size of the vocabulary. Words are numbered from 0.
+    classes
+        The number of labels that a pair can have.
+    dim
+        The number of coordinates of each word, and of the encoder's state.
+    cell
+        The encoder. ``"rnn"`` is :class:`HyperbolicRNN`, and ``"gru"`` the paper's
+        :class:`HyperbolicGRU`. ``"geodesic gru"`` is that with ``geodesic=True``, whose state
+        cannot run off to the boundary.
+    c
+        The ball has curvature :math:`-c`. ``None`` gives the Euclidean twin, which is the limit as
+        :math:`c \to 0`.
 
     Examples
     --------
@@ -71,9 +85,14 @@ class PairClassifier(nn.Module):
         self.softmax = HyperbolicSoftmax(dim, classes, c=c)
 
     def encode(self, sentences: Tensor) -> Tensor:
-        """Map word numbers ``(batch, steps)``, padded at the end with -1, to points.
+        """Map each sentence to a point. The result has shape ``(batch, dim)``.
 
         Their lengths steer the loop, so sentences are best left on the CPU, wherever the model is.
+
+        Parameters
+        ----------
+        sentences
+            Word numbers of shape ``(batch, steps)``, padded at the end with -1.
         """
         sentences = sentences.cpu()
         real = sentences >= 0
@@ -90,7 +109,16 @@ class PairClassifier(nn.Module):
         return self.encoder(x.unflatten(0, sentences.shape), real.sum(1))
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        """Return logits ``(batch, classes)`` for two batches of sentences."""
+        """Return logits ``(batch, classes)`` for two batches of sentences.
+
+        Parameters
+        ----------
+        first
+            Each pair's first sentence: word numbers of shape ``(batch, steps)``, padded at the end
+            with -1.
+        second
+            Each pair's second sentence, of shape ``(batch, steps)``. Its ``steps`` may differ.
+        """
         if first.dim() != 2 or second.dim() != 2 or len(first) != len(second):
             raise ValueError(
                 f"first and second must have shapes (batch, steps) with one batch size, "
@@ -107,8 +135,18 @@ class PairClassifier(nn.Module):
 
 
 def sentence_pair_accuracy(model: nn.Module, pairs: Pairs) -> float:
-    """The percentage of ``pairs``, given as ``(first, second, labels)``, that ``model`` gets right.
+    """The percentage of ``pairs`` that ``model`` gets right.
 
+    Parameters
+    ----------
+    model
+        Maps two batches of sentences to logits, as :class:`PairClassifier` does.
+    pairs
+        ``(first, second, labels)``: two tensors of word numbers, of shape ``(pairs, steps)``, and
+        each pair's class, ``(pairs,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import PairClassifier, sentence_pair_accuracy
     >>> pairs = torch.tensor([[1], [1]]), torch.tensor([[1], [1]]), torch.tensor([0, 1])
@@ -134,13 +172,31 @@ def fit_sentence_pairs(
     batch_size: int = 512,
     lr: float | None = None,
 ) -> Fit:
-    """Train on ``(first, second, labels)``; keep the most accurate of ten evaluations on ``val``.
+    """Train on ``train``, and keep the most accurate of ten evaluations on ``val``.
 
     The prediction is the logits of ``val``. The rate climbs to about ``lr`` in the first tenth of
     the steps and then falls to 0, and gradients are clipped to length 1. The history's epochs are
-    steps. The default rates were chosen on validation pairs of the noisy-prefix task: 0.1 for a GRU
-    and 0.01 for an RNN, in either geometry.
+    steps.
 
+    Parameters
+    ----------
+    model
+        The classifier to train, in place.
+    train
+        ``(first, second, labels)``: two tensors of word numbers, of shape ``(pairs, steps)`` and
+        padded at the end with -1, and each pair's class, ``(pairs,)``.
+    val
+        The validation pairs, in the same form.
+    steps
+        The number of Adam steps, each on one batch.
+    batch_size
+        The number of pairs in a batch.
+    lr
+        The peak learning rate. With ``None`` it is 0.1 for a GRU and 0.01 for an RNN, in either
+        geometry; these were chosen on validation pairs of the noisy-prefix task.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import noisy_prefixes
     >>> from gdlbook.hyperbolic import PairClassifier, fit_sentence_pairs
     >>> train, val = (noisy_prefixes(400, words=10, max_length=2, seed=seed) for seed in (0, 1))

@@ -13,11 +13,18 @@ class HyperbolicSoftmax(nn.Module):
     .. math:: \operatorname{logit}_k(x) = 2\|a_k\| \, d(x, H_{p_k, a_k})
 
     with the signed :func:`hyperplane_distance`. This is the multinomial logistic regression of
-    Ganea, Bécigneul and Hofmann (2018); pass the result to ``cross_entropy``. ``c=None`` gives
-    its Euclidean limit, :math:`4\langle x - p_k, a_k\rangle`.
+    Ganea, Bécigneul and Hofmann (2018); pass the result to ``cross_entropy``.
 
     ``normal`` holds the :math:`a_k` and ``offset`` holds :math:`\log_0 p_k`, so any optimiser will
     do and ``c`` may be learned. Parameters are float64, and the input is cast to them.
+
+    Parameters
+    ----------
+    classes
+        The number of classes, and so of hyperplanes.
+    c
+        The ball has curvature :math:`-c`. ``None`` gives the Euclidean limit,
+        :math:`4\langle x - p_k, a_k\rangle`.
 
     Examples
     --------
@@ -36,9 +43,19 @@ class HyperbolicSoftmax(nn.Module):
         self.offset = nn.Parameter(torch.zeros_like(normal))
 
     def forward(self, x: Tensor, *, c: float | Tensor | None = None) -> Tensor:
-        """Return logits. A ``c`` given here, such as a learned one, replaces the layer's own."""
+        """Return logits, of shape ``(..., classes)``.
+
+        Parameters
+        ----------
+        x
+            Points in the ball, of shape ``(..., in_channels)``.
+        c
+            A number or a 0-d tensor, such as a learned one, to use in place of the layer's own
+            ``c``. ``None`` keeps the layer's.
+        """
         space = self.space if c is None else Space(c)
         return space.logits(as_input(x, self.normal), space.exp(self.offset), self.normal)
 
     def extra_repr(self) -> str:
+        """The sizes and ``c``, as shown when the layer is printed."""
         return f"{self.normal.shape[1]}, {self.normal.shape[0]}, c={self.space.curvature}"

@@ -14,8 +14,17 @@ from gdlbook.training import Fit, descend, fit, make_optimizer
 def in_subtrees(closure: Tensor, roots: list[int], *, num_nodes: int) -> Tensor:
     """Return a Boolean ``(num_nodes, len(roots))``: is the node that root, or a descendant of it?
 
-    ``closure`` has shape ``(2, pairs)`` and pairs each node with every one of its ancestors.
+    Parameters
+    ----------
+    closure
+        The transitive closure, of shape ``(2, pairs)``: each node above every one of its ancestors.
+    roots
+        The number of the node at the top of each subtree.
+    num_nodes
+        The number of nodes in the whole hierarchy.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import in_subtrees
     >>> in_subtrees(torch.tensor([[1, 2, 2], [0, 0, 1]]), [1], num_nodes=3)
@@ -33,17 +42,28 @@ def in_subtrees(closure: Tensor, roots: list[int], *, num_nodes: int) -> Tensor:
 def fit_hyperplanes(
     x: Tensor, inside: Tensor, *, c: float = 1.0, epochs: int = 300, lr: float = 0.03
 ) -> Fit:
-    """Fit a logistic regression in the ball for each column of the Boolean ``inside``, ``(n, m)``.
+    """Fit a logistic regression in the ball for each of ``m`` groups of points.
 
-    ``x`` holds the ``(n, d)`` training points. The model is a :class:`HyperbolicSoftmax`, and the
-    prediction its logits for ``x``: a positive logit ``k`` says that a point belongs to group
-    ``k``. Groups may overlap, as nested subtrees do.
+    The model is a :class:`HyperbolicSoftmax`, and the prediction its logits for ``x``: a positive
+    logit ``k`` says that a point belongs to group ``k``. Groups may overlap, as nested subtrees do.
 
     The loss is not convex, and far out a group fills a tiny angle. So each hyperplane starts at
     its group's midpoint, facing outwards, and moves by Riemannian Adam, whose steps have the same
     hyperbolic length everywhere. The state with the lowest training loss is kept. An epoch costs
     :math:`O(nmd)`.
 
+    Parameters
+    ----------
+    x
+        The training points in the ball, of shape ``(n, d)``.
+    inside
+        Boolean, of shape ``(n, m)``: whether each point belongs to each group. Every group needs a
+        point inside it and a point outside.
+    c
+        The ball has the fixed curvature :math:`-c`. A positive number.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.hyperbolic import fit_hyperplanes
     >>> x = torch.tensor([[0.9, 0.], [0.5, 0.], [0., 0.9]])
