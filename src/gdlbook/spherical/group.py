@@ -15,10 +15,18 @@ MAX_BANDWIDTH = 32
 def wigner(rotations: Tensor, bandwidth: int) -> list[Tensor]:
     r"""Return the real Wigner matrices :math:`D^l(R) = \int Y^l(Rx)\,Y^l(x)^\top dx`.
 
-    They satisfy :math:`Y^l(Rx) = D^l(R)\,Y^l(x)`. For rotations ``(..., 3, 3)``, entry ``l`` of
-    the list is ``(..., 2l + 1, 2l + 1)``, for each degree below ``bandwidth`` (at most 32).
-    A rotation costs :math:`O(B^5)` operations.
+    They satisfy :math:`Y^l(Rx) = D^l(R)\,Y^l(x)`. Entry ``l`` of the list has shape
+    ``(..., 2l + 1, 2l + 1)``. A rotation costs :math:`O(B^5)` operations.
 
+    Parameters
+    ----------
+    rotations
+        Rotation matrices, of shape ``(..., 3, 3)``.
+    bandwidth
+        The number of degrees :math:`B`, at most 32: the list has those from 0 to :math:`B - 1`.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import wigner
     >>> torch.allclose(wigner(torch.eye(3), 2)[1], torch.eye(3), atol=1e-6)
@@ -47,9 +55,16 @@ def _check_limit(bandwidth: int) -> None:
 def degree_blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
     """Split the first axis of a spectrum into a view per degree.
 
-    On the ``"sphere"``, degree ``l`` is ``(2l + 1, ...)``. On ``"rotations"`` it is the matrix
-    ``(2l + 1, 2l + 1, ...)``, stored row by row.
+    Parameters
+    ----------
+    coefficients
+        A spectrum, of shape ``(coefficients, ...)``, that holds whole degrees from 0 up.
+    domain
+        Where the signal lives. On the ``"sphere"``, degree ``l`` is ``(2l + 1, ...)``. On
+        ``"rotations"`` it is the matrix ``(2l + 1, 2l + 1, ...)``, stored row by row.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import degree_blocks
     >>> [block.tolist() for block in degree_blocks(torch.arange(10.), domain="rotations")]
@@ -71,9 +86,19 @@ def degree_blocks(coefficients: Tensor, *, domain: str) -> list[Tensor]:
 def rotate(coefficients: Tensor, matrix: Tensor, *, domain: str) -> Tensor:
     r"""Return the spectrum of :math:`f(R^{-1} \cdot)`: each block is multiplied by :math:`D^l(R)`.
 
-    ``matrix`` is one rotation, and ``domain`` is as in :func:`degree_blocks`. No grid is
-    involved, so the result is exact.
+    No grid is involved, so the result is exact.
 
+    Parameters
+    ----------
+    coefficients
+        The spectrum of :math:`f`, of shape ``(coefficients, ...)``. The result has the same shape.
+    matrix
+        The rotation :math:`R`, of shape ``(3, 3)``.
+    domain
+        Where the signal lives, ``"sphere"`` or ``"rotations"``: see :func:`degree_blocks`.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import rotate, rotation
     >>> north = torch.tensor([0.0, 0, 1, 0])  # degree 1 is ordered (y, z, x)
@@ -96,11 +121,18 @@ class RotationGroup(Transform):
     A signal is :math:`g(R) = \sum_l \langle G^l, D^l(R) \rangle`, and
     :math:`G^l = (2l + 1) \int g\,D^l`. The grid is that of ``Sphere(resolution)`` times
     ``2 * resolution`` spins, in the order :math:`(\beta, \alpha, \gamma)`: ``4 * resolution**3``
-    rotations. The transforms keep the degrees below ``bandwidth`` (by default ``resolution``, and
-    at most 32). They act on the first axis and follow their input's dtype and device.
+    rotations. The transforms act on the first axis and follow their input's dtype and device.
 
     As :math:`D(R) = D(R_z(\alpha))\,D(R_y(\beta))\,D(R_z(\gamma))`, the angles are handled one at
     a time, in :math:`O(B^4)` operations where a table of every :math:`D^l(R)` needs :math:`O(B^6)`.
+
+    Parameters
+    ----------
+    resolution
+        The number of values of :math:`\beta`, at most 64. The other two angles have twice as many.
+    bandwidth
+        The transforms keep the degrees below this, which is at most 32 and at most ``resolution``.
+        ``None`` takes ``resolution``.
 
     Attributes
     ----------
@@ -133,12 +165,18 @@ class RotationGroup(Transform):
 
     @property
     def weights(self) -> Tensor:
-        """Each rotation's weight in an integral. They sum to 1."""
+        """Each rotation's weight in an integral, ``(4 * resolution**3,)``. They sum to 1."""
         spins = 2 * self.resolution
         return self._sphere.weights.repeat_interleave(spins) / spins
 
     def synthesise(self, coefficients: Tensor) -> Tensor:
-        """Return the values on the grid: ``(size, ...)`` to ``(rotations, ...)``."""
+        """Return a signal's values on the grid, of shape ``(rotations, ...)``.
+
+        Parameters
+        ----------
+        coefficients
+            The signal's spectrum, of shape ``(size, ...)``.
+        """
         check_rows("coefficients", coefficients, self.size)
         waves, to_rings, _ = self._tables(coefficients)
         (angles, orders), width = waves.shape, coefficients[0].numel()
@@ -147,7 +185,13 @@ class RotationGroup(Transform):
         return h.view(self.resolution * angles**2, *coefficients.shape[1:])
 
     def analyse(self, values: Tensor) -> Tensor:
-        """Return the spectrum: ``(rotations, ...)`` to ``(size, ...)``."""
+        """Return a signal's spectrum, of shape ``(size, ...)``.
+
+        Parameters
+        ----------
+        values
+            The signal at each of :attr:`rotations`, of shape ``(rotations, ...)``.
+        """
         check_rows("values", values, 4 * self.resolution**3)
         waves, _, from_rings = self._tables(values)
         (angles, orders), width = waves.shape, values[0].numel()

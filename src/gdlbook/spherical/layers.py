@@ -29,6 +29,13 @@ class SphereCorrelation(nn.Module):
     is :math:`\hat\psi`, of shape ``(bandwidth**2, in_channels, out_channels)``. At bandwidth
     :math:`B`, an example costs :math:`O(B^3)` operations for each pair of channels.
 
+    Parameters
+    ----------
+    bandwidth
+        The number of degrees in the input, the filters and the output.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import SphereCorrelation
     >>> layer = SphereCorrelation(1, 1, bandwidth=2).requires_grad_(False)
@@ -47,6 +54,13 @@ class SphereCorrelation(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return spectra on rotations, of shape ``(coefficients, batch, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Spectra on the sphere, of shape ``(bandwidth**2, batch, in_channels)``.
+        """
         _check_input(x, self.weight)
         signal, filters = (degree_blocks(t, domain="sphere") for t in (x, self.weight))
         out = [
@@ -64,6 +78,13 @@ class RotationCorrelation(nn.Module):
     of shape ``(coefficients, in_channels, out_channels)``. At bandwidth :math:`B`, an example
     costs :math:`O(B^4)` operations for each pair of channels.
 
+    Parameters
+    ----------
+    bandwidth
+        The number of degrees in the input, the filters and the output, at most 32.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import RotationCorrelation, rotate, rotation
     >>> layer, g = RotationCorrelation(2, 4, bandwidth=3), torch.randn(35, 5, 2)
@@ -79,6 +100,14 @@ class RotationCorrelation(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return spectra on rotations, of shape ``(coefficients, batch, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Spectra on rotations, of shape ``(coefficients, batch, in_channels)``, where
+            ``coefficients`` is ``RotationGroup(bandwidth).size``.
+        """
         _check_input(x, self.weight)
         signal, filters = (degree_blocks(t, domain="rotations") for t in (x, self.weight))
         out = [
@@ -91,11 +120,24 @@ class RotationCorrelation(nn.Module):
 class GridActivation(nn.Module):
     """Apply ``function`` to a signal's values on a grid of rotations; return to the spectrum.
 
-    Keeping fewer degrees on the way back is pooling, and ``out_bandwidth=1`` is the integral. This
-    is the one step that is not exactly equivariant: the function makes degrees that the grid
-    aliases. A ``resolution`` above the default, the larger bandwidth, reduces that error.
-    A signal costs :math:`O(B^4)` operations at resolution :math:`B`.
+    This is the one step that is not exactly equivariant: the function makes degrees that the grid
+    aliases. A signal costs :math:`O(B^4)` operations at resolution :math:`B`.
 
+    Parameters
+    ----------
+    in_bandwidth
+        The number of degrees in the input.
+    out_bandwidth
+        The number of degrees to keep on the way back. Keeping fewer is pooling, and 1 gives the
+        integral.
+    resolution
+        The resolution of the :class:`RotationGroup` grid. ``None`` takes the least allowed, the
+        larger bandwidth. A higher one reduces the aliasing.
+    function
+        The non-linearity, which is applied to each value on the grid.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import GridActivation
     >>> entry = torch.eye(10)[5]  # one entry of the Wigner matrix of degree 1
@@ -118,6 +160,13 @@ class GridActivation(nn.Module):
         self.function = function
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the new spectra, of shape ``(RotationGroup(out_bandwidth).size, ...)``.
+
+        Parameters
+        ----------
+        x
+            Spectra on rotations, of shape ``(RotationGroup(in_bandwidth).size, ...)``.
+        """
         return self.after.analyse(self.function(self.before.synthesise(x)))
 
 
@@ -133,6 +182,13 @@ class Standardise(nn.Module):
     """
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the standardised spectra, in the shape of ``x``.
+
+        Parameters
+        ----------
+        x
+            Spectra on the sphere or on rotations, of shape ``(coefficients, batch, channels)``.
+        """
         mean, rest = x[:1], x[1:]
         # The second term keeps the rounding noise on a constant signal from being magnified.
         energy = rest.square().sum(0) + 1e-8 * mean[0].square()

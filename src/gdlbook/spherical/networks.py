@@ -29,20 +29,25 @@ def _with_channels(x: Tensor, resolution: int, channels: int) -> Tensor:
 class SphericalCNN(nn.Module):
     """A classifier that is invariant to rotation, apart from aliasing (Cohen et al., 2018).
 
-    One correlation on the sphere and any more on rotations, each between :class:`Standardise` and
-    a ReLU, then the integral over rotations, batch normalisation and a linear layer. Standardising
-    also makes it ignore the mean and the overall scale of its input, which is
-    ``(batch, points, in_channels)`` on ``Sphere(resolution)``; one channel needs no axis. Time
-    and memory are proportional to the size of the batch.
+    One correlation on the sphere and any more on rotations, each between :class:`Standardise` and a
+    ReLU, then the integral over rotations, batch normalisation and a linear layer. Standardising
+    also makes it ignore the mean and the overall scale of its input. Time and memory are
+    proportional to the size of the batch.
 
     Parameters
     ----------
-    hidden, bandwidths
-        Each correlation's number of filters, and the number of degrees that it keeps.
+    resolution
+        The number of rings of the :class:`Sphere` on which the input is sampled.
+    hidden
+        Each correlation's number of filters.
+    bandwidths
+        The number of degrees that each correlation keeps. The first is at most ``resolution``.
     grids
-        The resolution of each ReLU's grid; time grows as its cube. The default is the coarsest
-        that the bandwidths allow, but half as fine again for the last, whose aliasing training
-        would otherwise exploit. A ``state_dict`` fits a model with other grids.
+        The resolution of each ReLU's grid; time grows as its cube. ``None`` takes the coarsest that
+        the bandwidths allow, but half as fine again for the last, whose aliasing training would
+        otherwise exploit. A ``state_dict`` fits a model with other grids.
+    classes
+        The number of classes, and so of logits.
 
     Examples
     --------
@@ -86,6 +91,14 @@ class SphericalCNN(nn.Module):
         self.head = nn.Linear(hidden[-1], classes)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return logits, of shape ``(batch, classes)``.
+
+        Parameters
+        ----------
+        x
+            Values at the points of ``Sphere(resolution)``, of shape
+            ``(batch, points, in_channels)``. One channel needs no axis.
+        """
         x = _with_channels(x, self.sphere.resolution, self.in_channels)
         integrals = self.layers(self.sphere.analyse(x.transpose(0, 1)))[0]
         if len(x) == 1:  # one example has no spread, so it uses the running statistics
@@ -100,8 +113,17 @@ class PlanarCNN(nn.Module):
     """The baseline: an ordinary CNN on the map of rings against longitude.
 
     Two 5 × 5 convolutions of stride 3, with 32 and 64 channels, and a linear layer, as in the code
-    of Cohen et al., but padded to suit a smaller map. Input is as for :class:`SphericalCNN`.
+    of Cohen et al., but padded to suit a smaller map.
 
+    Parameters
+    ----------
+    resolution
+        The number of rings of the :class:`Sphere` on which the input is sampled.
+    classes
+        The number of classes, and so of logits.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import PlanarCNN
     >>> model, maps = PlanarCNN(4), torch.rand(5, 4, 8)
@@ -123,5 +145,13 @@ class PlanarCNN(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return logits, of shape ``(batch, classes)``.
+
+        Parameters
+        ----------
+        x
+            Values at the points of ``Sphere(resolution)``, of shape
+            ``(batch, points, in_channels)``. One channel needs no axis.
+        """
         x = _with_channels(x, self.resolution, self.in_channels)
         return self.layers(x.mT.unflatten(2, (self.resolution, -1)))

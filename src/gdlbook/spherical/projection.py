@@ -15,14 +15,29 @@ SIZE = 1.4  # an MNIST digit then fills about a hemisphere
 def paint(
     images: Tensor, points: Tensor, rotations: Tensor | None = None, *, size: float = SIZE
 ) -> Tensor:
-    """Project ``(n, side, side)`` images stereographically; return ``(n, points)`` values.
+    """Project flat images stereographically on the sphere; return values of shape ``(n, points)``.
 
     An image is centred on the north pole, with x to its right and y up as seen from outside. The
-    unit vector ``(x, y, z)`` reads it at ``(x, y) / (1 + z)``, by bilinear interpolation, where
-    the image's edges lie at ``±size`` and the equator at radius 1. Beyond the edges is zero.
-    ``rotations``, one matrix or one per image, then turn the painted sphere. The time is
-    proportional to the number of values returned.
+    unit vector ``(x, y, z)`` reads it at ``(x, y) / (1 + z)``, by bilinear interpolation, where the
+    image's edges lie at ``±size`` and the equator at radius 1. Beyond the edges is zero. The time
+    is proportional to the number of values returned.
 
+    Parameters
+    ----------
+    images
+        Square images of one channel, in floating point, of shape ``(n, side, side)``.
+    points
+        The unit vectors at which to read the sphere, of shape ``(points, 3)``, such as
+        ``Sphere(resolution).points``.
+    rotations
+        Turn the painted spheres: one matrix of shape ``(3, 3)``, or one for each image,
+        ``(n, 3, 3)``. ``None`` leaves the images at the north pole.
+    size
+        Half of an image's width in the plane of projection. The larger, the more of the sphere it
+        covers.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import paint
     >>> poles = torch.tensor([[0.0, 0, 1], [0, 0, -1]])
@@ -70,9 +85,15 @@ class Painted(nn.Module):
 
     Parameters
     ----------
+    model
+        Takes values at the sphere's points, of shape ``(batch, points)``, as :class:`SphericalCNN`
+        does.
+    sphere
+        The grid on which the images are painted.
     stretch
         In training only, each image is first resampled through a random symmetric matrix whose
-        entries differ from the identity's by at most this. That varies its shape, not its angle.
+        entries differ from the identity's by at most this. That varies its shape, not its angle. It
+        lies in [0, 0.5), and 0 turns it off.
     rotate
         Turn each painted sphere by a fresh random rotation, in training and in evaluation.
 
@@ -95,6 +116,13 @@ class Painted(nn.Module):
         self.model, self.sphere, self.stretch, self.rotate = model, sphere, stretch, rotate
 
     def forward(self, x: Tensor) -> Tensor:
+        """Paint the images on the sphere, and return the model's output for them.
+
+        Parameters
+        ----------
+        x
+            Square images in floating point, one in each row, of shape ``(batch, side**2)``.
+        """
         if x.dim() != 2 or math.isqrt(x.shape[1]) ** 2 != x.shape[1]:
             raise ValueError(f"expected square images as rows, got shape {tuple(x.shape)}")
         _check_floating(x)

@@ -8,8 +8,21 @@ def rotation(alpha: Tensor | float, beta: Tensor | float, gamma: Tensor | float)
     r"""Return :math:`R_z(\alpha) R_y(\beta) R_z(\gamma)` in float64, shape ``(..., 3, 3)``.
 
     It spins by :math:`\gamma` about the north pole, then carries that pole to the point at angle
-    :math:`\beta` from it and longitude :math:`\alpha`. Angles are in radians, and broadcast.
+    :math:`\beta` from it and longitude :math:`\alpha`. The three angles broadcast.
 
+    Parameters
+    ----------
+    alpha
+        The longitude that the north pole is carried to, in radians. A number, or a tensor of any
+        shape.
+    beta
+        The angle through which the north pole is tilted, in radians. A number, or a tensor of any
+        shape.
+    gamma
+        The first spin about the north pole, in radians. A number, or a tensor of any shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import rotation
     >>> (rotation(0, torch.pi / 2, 0) @ torch.tensor([0, 0, 1.0]).double()).round().tolist()
@@ -33,6 +46,13 @@ def random_rotations(count: int) -> Tensor:
 
     It is :math:`\cos\beta` that is uniform: a uniform :math:`\beta` would favour the poles.
 
+    Parameters
+    ----------
+    count
+        The number of rotations to draw.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import random_rotations
     >>> torch.linalg.det(random_rotations(2)).round().tolist()

@@ -16,13 +16,22 @@ FINER = "for finer detail, use spectral.ChebConv on a sparse graph of points on 
 
 
 def harmonics(points: Tensor, bandwidth: int) -> Tensor:
-    r"""Evaluate the real harmonics of degree below ``bandwidth`` in the directions ``(..., 3)``.
+    r"""Evaluate the real spherical harmonics in the directions of ``points``.
 
-    The result is ``(..., bandwidth**2)``, with :math:`Y^l_m` at index :math:`l^2 + l + m`.
-    Orders :math:`m < 0` vary as the sine of the longitude, and the others as the cosine. Each has
-    mean square 1 over the sphere, so :math:`Y^0 = 1` and :math:`Y^1 = \sqrt 3 (y, z, x)`.
-    A point costs :math:`O(B^2)` operations at bandwidth :math:`B`, which is at most 64.
+    The result is ``(..., bandwidth**2)``, with :math:`Y^l_m` at index :math:`l^2 + l + m`. Orders
+    :math:`m < 0` vary as the sine of the longitude, and the others as the cosine. Each has mean
+    square 1 over the sphere, so :math:`Y^0 = 1` and :math:`Y^1 = \sqrt 3 (y, z, x)`. A point costs
+    :math:`O(B^2)` operations at bandwidth :math:`B`.
 
+    Parameters
+    ----------
+    points
+        Non-zero vectors, of shape ``(..., 3)``. Their lengths do not matter.
+    bandwidth
+        The number of degrees :math:`B`, at most 64: those from 0 to :math:`B - 1` are evaluated.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spherical import harmonics
     >>> harmonics(torch.tensor([0.0, 0, 1]), 2)
@@ -112,18 +121,30 @@ class Sphere(Transform):
     r"""A grid on the sphere, and the transform between values on it and harmonic coefficients.
 
     There are ``resolution`` rings from north to south, at the Gauss–Legendre nodes of
-    :math:`\cos\beta`, each with ``2 * resolution`` equally spaced points. A weighted sum then
-    gives the exact mean of any product of two harmonics of degree below ``resolution``.
-    The transforms keep the degrees below ``bandwidth``, which defaults to ``resolution``. They
-    act on the first axis and follow their input's dtype and device. They handle the longitude
-    and the rings one at a time, in :math:`O(B^3)` operations where a table needs :math:`O(B^4)`.
+    :math:`\cos\beta`, each with ``2 * resolution`` equally spaced points. A weighted sum then gives
+    the exact mean of any product of two harmonics of degree below ``resolution``. The transforms
+    act on the first axis and follow their input's dtype and device. They handle the longitude and
+    the rings one at a time, in :math:`O(B^3)` operations where a table needs :math:`O(B^4)`.
+
+    Parameters
+    ----------
+    resolution
+        The number of rings, at most 64.
+    bandwidth
+        The transforms keep the degrees below this, which is at most ``resolution``. ``None`` takes
+        ``resolution``.
 
     Attributes
     ----------
-    points, weights
-        Unit vectors ``(2 * resolution**2, 3)``, ring by ring, and weights that sum to 1.
-    beta, alpha
-        Each ring's angle from the north pole, and the longitudes. All four are float64 on the CPU.
+    points
+        Unit vectors, ring by ring, of shape ``(2 * resolution**2, 3)``. Like the other three, they
+        are float64 on the CPU.
+    weights
+        Each point's weight in an integral, of shape ``(2 * resolution**2,)``. They sum to 1.
+    beta
+        Each ring's angle from the north pole, in radians, of shape ``(resolution,)``.
+    alpha
+        The longitudes of a ring's points, in radians, of shape ``(2 * resolution,)``.
 
     Examples
     --------
@@ -151,14 +172,27 @@ class Sphere(Transform):
         return remember(self, "basis", lambda: harmonics(self.points, self.bandwidth))
 
     def analyse(self, values: Tensor) -> Tensor:
-        r"""Return :math:`\hat f = \int f\,Y`: ``(points, ...)`` to ``(bandwidth**2, ...)``."""
+        r"""Return the spectrum :math:`\hat f = \int f\,Y`, of shape ``(bandwidth**2, ...)``.
+
+        Parameters
+        ----------
+        values
+            The signal :math:`f` at each of the grid's points, of shape ``(points, ...)``.
+        """
         check_rows("values", values, len(self.points))
         waves, _, from_rings = self._tables(values)
         h = waves.T @ values.reshape(self.resolution, len(waves), values[0].numel())
         return from_rings @ h.view(from_rings.shape[1], *values.shape[1:])
 
     def synthesise(self, coefficients: Tensor) -> Tensor:
-        r"""Return :math:`f = \hat f \cdot Y`: ``(bandwidth**2, ...)`` to ``(points, ...)``."""
+        r"""Return the values :math:`f = \hat f \cdot Y` on the grid, of shape ``(points, ...)``.
+
+        Parameters
+        ----------
+        coefficients
+            The spectrum :math:`\hat f`, of shape ``(bandwidth**2, ...)``, in the order of
+            :func:`harmonics`.
+        """
         check_rows("coefficients", coefficients, self.bandwidth**2)
         waves, to_rings, _ = self._tables(coefficients)
         h = (to_rings @ coefficients).view(self.resolution, waves.shape[1], coefficients[0].numel())
