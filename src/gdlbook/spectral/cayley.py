@@ -21,6 +21,13 @@ Kind = Literal["normalized", "combinatorial"]
 def cayley_map(t: Tensor) -> Tensor:
     r"""Return :math:`\mathcal C(t) = (t - i) / (t + i)`, on the unit circle for real t.
 
+    Parameters
+    ----------
+    t
+        Numbers of any shape, such as zoomed frequencies. The result is complex, of the same shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import cayley_map
     >>> cayley_map(torch.tensor([0., 1.])).tolist() == [-1, -1j]
@@ -39,12 +46,26 @@ def cayley_transform(
 ) -> Tensor:
     r"""Return the complex :math:`y` that solves :math:`(hL + iI)\,y = (hL - iI)\,x`.
 
-    ``x`` has shape ``(nodes, ...)`` and ``zoom`` is :math:`h`. Jacobi's method takes ``steps + 1``
-    sparse products, of :math:`O(m)` per column. With the normalised Laplacian, its error is at most
+    Jacobi's method takes ``steps + 1`` sparse products, of :math:`O(m)` per column. With the
+    normalised Laplacian, its error is at most
     :math:`(h / \sqrt{h^2 + 1})^{\text{steps} + 1} \|x\|`, so a strong zoom needs many steps.
-    ``steps=None`` is exact: it works in the Fourier basis, which is found once per graph and
-    is limited to 10,000 nodes.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    x
+        A real or complex signal, of shape ``(nodes, ...)``. The result has the same shape.
+    zoom
+        The spectral zoom :math:`h`: a positive number, or a 0-d tensor that may be learned.
+    steps
+        The number of Jacobi iterations. ``None`` is exact: it works in the Fourier basis, which is
+        found once per graph and is limited to 10,000 nodes.
+    kind
+        Which Laplacian :math:`L` is: ``"normalized"`` or ``"combinatorial"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import cayley_transform
     >>> edge = torch.tensor([[0, 1], [1, 0]])
@@ -111,12 +132,24 @@ class CayleyConv(GraphLayer):
 
     .. math:: Y = X W_0 + 2 \operatorname{Re} \sum_{j=1}^{r} \mathcal C(hL)^j X W_j + b
 
-    ``order`` is :math:`r`. ``weight[:, 0]`` is :math:`W_0`; ``weight[:, 2j - 1]`` and
-    ``weight[:, 2j]`` are the real and imaginary parts of :math:`W_j`. ``zoom`` is the first value
-    of :math:`h`, and ``steps`` and ``kind`` are those of :func:`cayley_transform`. With Jacobi
-    steps the layer reaches ``order * (steps + 1)`` hops, and learns to use its inexact solves:
-    keep ``steps`` the same after training. ``x`` is as for :class:`ChebConv`.
+    ``weight[:, 0]`` is :math:`W_0`; ``weight[:, 2j - 1]`` and ``weight[:, 2j]`` are the real and
+    imaginary parts of :math:`W_j`. With Jacobi steps the layer reaches ``order * (steps + 1)``
+    hops, and learns to use its inexact solves: keep ``steps`` the same after training.
 
+    Parameters
+    ----------
+    order
+        The highest power :math:`r` of the Cayley transform, at least 1.
+    zoom
+        The starting value of :math:`h`.
+    steps
+        The number of Jacobi iterations in each solve. ``None`` solves exactly: see
+        :func:`cayley_transform`.
+    kind
+        Which Laplacian :math:`L` is: ``"normalized"`` or ``"combinatorial"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import CayleyConv
     >>> layer = CayleyConv(1, 1, zoom=0.5, steps=30)
@@ -163,6 +196,14 @@ class CayleyConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return features of shape ``(nodes, ..., out_channels)``. The graph must be undirected.
+
+        Parameters
+        ----------
+        x
+            Node features of shape ``(nodes, in_channels)``, dense or sparse, or
+            ``(nodes, batch, in_channels)`` for many signals on one graph.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         if self.steps is not None:
             d, w = _split_laplacian(graph, self.kind)

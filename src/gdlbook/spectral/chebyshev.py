@@ -16,6 +16,13 @@ def scaled_laplacian(graph: GraphLike) -> SparseMatrix:
     This takes :math:`\lambda_{\max} = 2`, which bounds every normalised Laplacian, so a graph's
     result does not depend on what it is batched with. Self-loops are ignored.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import scaled_laplacian
     >>> scaled_laplacian(torch.tensor([[0, 1], [1, 0]])).to_dense().tolist()
@@ -33,6 +40,18 @@ def scaled_laplacian(graph: GraphLike) -> SparseMatrix:
 def chebyshev_basis(operator: SparseMatrix, x: Tensor, K: int) -> list[Tensor]:
     r"""Return :math:`T_k(\tilde L)\,x` for :math:`k < K`, by the three-term recurrence.
 
+    Parameters
+    ----------
+    operator
+        The matrix :math:`\tilde L`, of shape ``(nodes, nodes)``, such as :func:`scaled_laplacian`
+        returns.
+    x
+        A signal, of shape ``(nodes, ...)``. Each term has the same shape.
+    K
+        The number of terms. The last reaches ``K - 1`` hops.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import chebyshev_basis, scaled_laplacian
     >>> edge = scaled_laplacian(torch.tensor([[0, 1], [1, 0]]))
@@ -78,6 +97,17 @@ def chebyshev_coefficients(
 ) -> Tensor:
     r"""Expand a response on :math:`[0, 2]` as :math:`\sum_{k<K} c_k T_k(\lambda - 1)`.
 
+    The result is the :math:`c_k`, of shape ``(K,)``, in float64.
+
+    Parameters
+    ----------
+    response
+        The frequency response: it maps a tensor of frequencies :math:`\lambda` to their gains.
+    K
+        The number of terms, one more than the degree of the polynomial.
+
+    Examples
+    --------
     >>> from gdlbook.spectral import chebyshev_coefficients
     >>> chebyshev_coefficients(lambda lam: lam, 2).round(decimals=6)
     tensor([1., 1.], dtype=torch.float64)
@@ -99,8 +129,21 @@ def chebyshev_filter(
     r"""Approximate :math:`g(L)\,x` for the normalised Laplacian, in :math:`K - 1` products.
 
     That is :math:`O(Km)` time per column of ``x``, and memory for a few copies of ``x`` whatever
-    ``K`` is. A response with a jump or a narrow peak needs a larger ``K``.
+    ``K`` is.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    x
+        A signal, of shape ``(nodes, ...)``. The result has the same shape.
+    response
+        The frequency response :math:`g`: it maps a tensor of frequencies in [0, 2] to their gains.
+    K
+        The number of Chebyshev terms. A response with a jump or a narrow peak needs more.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import chebyshev_filter
     >>> edge = torch.tensor([[0, 1], [1, 0]])

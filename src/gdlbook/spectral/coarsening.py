@@ -12,8 +12,18 @@ from gdlbook.graph import Graph, GraphLike, as_graph, inverse_power
 def match_pairs(graph: GraphLike, order: Tensor) -> Tensor:
     """Visit nodes in ``order``, pairing each with its best free neighbour; return cluster numbers.
 
-    The best neighbour maximises ``A[i, j] * (1 / d[i] + 1 / d[j])``.
+    The best neighbour maximises ``A[i, j] * (1 / d[i] + 1 / d[j])``. A node with no free neighbour
+    is a cluster by itself. The result has shape ``(nodes,)``.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    order
+        The number of every node, in the order of the visits, of shape ``(nodes,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.spectral import match_pairs
@@ -51,6 +61,15 @@ def coarsen(graph: GraphLike, *, levels: int = 1, seed: int = 0) -> tuple[Graph,
     self-loop. The first level visits nodes in random order, later ones by increasing degree. Each
     takes :math:`O(m \log m)` time, and pairs on the host, since a choice depends on earlier ones.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    levels
+        The rounds of :func:`match_pairs`, at least 1. A cluster has at most ``2**levels`` nodes.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.spectral import coarsen
@@ -72,6 +91,15 @@ def coarsen(graph: GraphLike, *, levels: int = 1, seed: int = 0) -> tuple[Graph,
 def cluster_members(cluster: Tensor) -> Tensor:
     """List each cluster's nodes in a row. Short rows repeat a member, which no maximum notices.
 
+    The result has shape ``(clusters, size)``, where ``size`` is that of the largest cluster.
+
+    Parameters
+    ----------
+    cluster
+        Each node's cluster, numbered from 0 without gaps, of shape ``(nodes,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import cluster_members
     >>> cluster_members(torch.tensor([1, 0, 1]))
@@ -84,8 +112,17 @@ def cluster_members(cluster: Tensor) -> Tensor:
 
 
 def max_pool(x: Tensor, members: Tensor) -> Tensor:
-    """Take the maximum of ``x`` over each row of :func:`cluster_members`.
+    """Take the maximum of ``x`` over each cluster. The result has shape ``(clusters, ...)``.
 
+    Parameters
+    ----------
+    x
+        Node features, of shape ``(nodes, ...)``.
+    members
+        Each cluster's nodes, of shape ``(clusters, size)``, from :func:`cluster_members`.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import cluster_members, max_pool
     >>> max_pool(torch.tensor([3., -1., 5.]), cluster_members(torch.tensor([1, 0, 1])))

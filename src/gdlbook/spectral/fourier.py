@@ -16,12 +16,29 @@ Response = Callable[[Tensor], Tensor]
 class FourierBasis:
     r"""The eigenvectors of a Laplacian, :math:`L = \Phi \Lambda \Phi^\top`, smoothest first.
 
-    ``frequencies`` holds the eigenvalues and ``modes`` is :math:`\Phi`, both in float64. The whole
-    basis takes :math:`O(n^3)` time and :math:`O(n^2)` memory, and is refused past 10,000 nodes.
-    ``k`` asks for only the lowest frequencies, up to :math:`nk = 10^8`. Those are found by Lanczos
-    steps of :math:`O(m + nk)` each, whose number grows as the frequencies crowd together. Signals
-    have shape ``(nodes, ...)``, keep their dtype, and take :math:`O(nk)` per column to transform.
+    The whole basis takes :math:`O(n^3)` time and :math:`O(n^2)` memory, and is refused past 10,000
+    nodes. The lowest ``k`` frequencies alone are found by Lanczos steps of :math:`O(m + nk)` each,
+    whose number grows as the frequencies crowd together. Signals keep their dtype, and take
+    :math:`O(nk)` per column to transform.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    kind
+        Which Laplacian :math:`L` is: ``"normalized"`` or ``"combinatorial"``.
+    k
+        Keep only this many of the lowest frequencies, up to :math:`nk = 10^8`. ``None`` keeps all.
+
+    Attributes
+    ----------
+    frequencies
+        The eigenvalues in increasing order, of shape ``(frequencies,)``, in float64.
+    modes
+        The eigenvectors :math:`\Phi` as columns, of shape ``(nodes, frequencies)``, in float64.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import FourierBasis
     >>> basis = FourierBasis(torch.tensor([[0, 1], [1, 0]]))
@@ -47,15 +64,35 @@ class FourierBasis:
         self.modes = torch.from_numpy(vectors).to(graph.device)
 
     def transform(self, signal: Tensor) -> Tensor:
-        r"""Return the spectrum :math:`\hat f = \Phi^\top f`."""
+        r"""Return the spectrum :math:`\hat f = \Phi^\top f`, of shape ``(frequencies, ...)``.
+
+        Parameters
+        ----------
+        signal
+            The values :math:`f` on the nodes, of shape ``(nodes, ...)``.
+        """
         return _apply(self._modes_for(signal).T, signal)
 
     def inverse(self, spectrum: Tensor) -> Tensor:
-        r"""Return the signal :math:`\Phi \hat f`."""
+        r"""Return the signal :math:`\Phi \hat f`, of shape ``(nodes, ...)``.
+
+        Parameters
+        ----------
+        spectrum
+            The coefficient :math:`\hat f` of each mode, of shape ``(frequencies, ...)``.
+        """
         return _apply(self._modes_for(spectrum), spectrum)
 
     def filter(self, signal: Tensor, response: Response) -> Tensor:
-        r"""Return :math:`\Phi\, g(\Lambda)\, \Phi^\top f`, where ``response`` is :math:`g`."""
+        r"""Return :math:`\Phi\, g(\Lambda)\, \Phi^\top f`, in the shape of ``signal``.
+
+        Parameters
+        ----------
+        signal
+            The values :math:`f` on the nodes, of shape ``(nodes, ...)``.
+        response
+            The frequency response :math:`g`: it maps the tensor of frequencies to their gains.
+        """
         spectrum = self.transform(signal)
         gain = response(self.frequencies).to(signal.dtype)
         return self.inverse(gain.view(-1, *[1] * (signal.dim() - 1)) * spectrum)

@@ -19,8 +19,18 @@ Layer = Callable[[int, int], nn.Module]
 
 
 class GCN(nn.Module):
-    """Dropout, layer, ReLU, dropout, layer. ``layer`` swaps the convolution for another.
+    """Dropout, layer, ReLU, dropout, layer.
 
+    Parameters
+    ----------
+    out_channels
+        The number of outputs for each node, such as one logit for each class.
+    layer
+        Called as ``layer(in_channels, out_channels)`` to make each of the two convolutions. Pass
+        another, such as :class:`ChebConv`, to swap it in.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import GCN
     >>> model = GCN(4, 3).eval()
@@ -49,6 +59,13 @@ class GCN(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return logits, of shape ``(nodes, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features, dense or sparse, of shape ``(nodes, in_channels)``.
+        """
         # A layer of your own need not take weights.
         graph = (edge_index,) if edge_weight is None else (edge_index, edge_weight)
         h = self.first(dropout(as_features(x), self.dropout, self.training), *graph).relu()
@@ -75,6 +92,18 @@ def train_gcn(
     Word counts are scaled to sum to 1 in each row, and other features by column: see
     :class:`gdlbook.nodes.GCNScaler`. The :class:`GCN` itself is ``fit.model.network``.
 
+    Parameters
+    ----------
+    data
+        A graph with features ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and
+        ``val_mask``. :class:`GCNConv` needs it to be undirected.
+    layer
+        Called as ``layer(in_channels, out_channels)`` to make each convolution of the :class:`GCN`.
+    weight_decay
+        The strength of the penalty on the first layer's parameters. The second has none.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.spectral import train_gcn

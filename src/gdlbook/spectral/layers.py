@@ -16,9 +16,16 @@ from gdlbook.spectral.chebyshev import chebyshev_convolution, scaled_laplacian
 class ChebConv(GraphLayer):
     r"""The ChebNet layer :math:`\sum_{k<K} T_k(\tilde L) X W_k + b` (Defferrard et al., 2016).
 
-    ``K`` counts terms, so the layer reaches ``K - 1`` hops. :math:`W_k` is ``weight[:, k]``.
-    The products with the graph take :math:`O(Km)` time per channel of the narrower side.
+    :math:`W_k` is ``weight[:, k]``. The products with the graph take :math:`O(Km)` time per channel
+    of the narrower side.
 
+    Parameters
+    ----------
+    K
+        The number of Chebyshev terms, at least 1. The layer reaches ``K - 1`` hops.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.spectral import ChebConv
@@ -45,6 +52,14 @@ class ChebConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return features of shape ``(nodes, ..., out_channels)``. The graph must be undirected.
+
+        Parameters
+        ----------
+        x
+            Node features of shape ``(nodes, in_channels)``, dense or sparse, or
+            ``(nodes, batch, in_channels)`` for many signals on one graph.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         laplacian = self.masked(scaled_laplacian(graph), edge_index)
         y = chebyshev_convolution(laplacian, x, self.weight)
@@ -81,6 +96,14 @@ class GCNConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return features of shape ``(nodes, ..., out_channels)``. The graph must be undirected.
+
+        Parameters
+        ----------
+        x
+            Node features of shape ``(nodes, in_channels)``, dense or sparse, or
+            ``(nodes, batch, in_channels)`` for many signals on one graph.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         a_hat = self.masked(graph.normalized(self_loops=True), edge_index)
         y = a_hat @ (x @ self.weight)

@@ -13,6 +13,15 @@ from gdlbook.spectral.fourier import FourierBasis
 def spline_basis(frequencies: Tensor, K: int) -> Tensor:
     """Evaluate ``K`` cubic B-splines, evenly spread over the frequencies. Rows sum to 1.
 
+    Parameters
+    ----------
+    frequencies
+        The Laplacian's eigenvalues, of shape ``(frequencies,)``.
+    K
+        The number of splines, at least 4. The result has shape ``(frequencies, K)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import spline_basis
     >>> spline_basis(torch.tensor([0., 1., 2.]), 4)[1]
@@ -29,11 +38,19 @@ def spline_basis(frequencies: Tensor, K: int) -> Tensor:
 class SpectralConv(nn.Module):
     r"""The layer :math:`y_q = \sum_p \Phi\, \mathrm{diag}(w_{pq})\, \Phi^\top x_p + b_q`.
 
-    With ``K=None`` each frequency has a free weight. Otherwise the response is a cubic spline with
-    ``K`` coefficients (Bruna et al., 2014). The layer is tied to the graph of ``basis``, and
-    costs :math:`O(n^2)` per channel. ``x`` is dense, ``(nodes, in_channels)`` or ``(nodes, batch,
-    in_channels)``; the other arguments are ignored, and let it stand in for any graph layer.
+    The filters are learned in the Fourier basis (Bruna et al., 2014). The layer is tied to the
+    graph of ``basis``, and costs :math:`O(n^2)` per channel.
 
+    Parameters
+    ----------
+    basis
+        The Fourier basis :math:`\Phi` of the graph on which the signals live.
+    K
+        The response is a cubic spline with this many coefficients, at least 4. With ``None``, each
+        frequency has a free weight.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.spectral import FourierBasis, SpectralConv
@@ -73,6 +90,18 @@ class SpectralConv(nn.Module):
     def forward(
         self, x: Tensor, edge_index: GraphLike | None = None, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return features of shape ``(nodes, ..., out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Dense node features, of shape ``(nodes, in_channels)`` or
+            ``(nodes, batch, in_channels)``.
+        edge_index
+            Ignored, since the basis fixes the graph. It lets this stand in for any graph layer.
+        edge_weight
+            Ignored too, whatever its shape.
+        """
         if not isinstance(x, Tensor) or x.layout != torch.strided:
             raise TypeError("this layer needs dense features; give fit_classifier x=data.x")
         if x.dim() < 2 or (len(x), x.shape[-1]) != (len(self.modes), self.weight.shape[1]):

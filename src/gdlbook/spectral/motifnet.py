@@ -21,12 +21,21 @@ class MotifConv(nn.Module):
     .. math:: X_0 = X, \quad X_j = \sum_k \alpha_{jk} \tilde L_k X_{j-1}, \quad
               Y = \sum_{j=0}^{r} X_j W_j + b
 
-    ``order`` is :math:`r`, and :math:`W_j` is ``weight[:, j]``. :math:`\tilde L_k = L_k - I` is
-    the shifted Laplacian of the k-th of ``motifs``, with a zero row for a node in no copy of it.
-    The default is all 13 and ``"edge"``, the graph with its directions dropped. The operators are
-    built once per graph by :func:`motif_graphs`, whose size limit applies. ``x`` is as for
-    :class:`ChebConv`. Each step takes time in proportion to the edges of all the motif graphs.
+    :math:`W_j` is ``weight[:, j]``. :math:`\tilde L_k = L_k - I` is the shifted Laplacian of the
+    k-th of ``motifs``, with a zero row for a node in no copy of it. The operators are built once
+    per graph by :func:`motif_graphs`, whose size limit applies. Each step takes time in proportion
+    to the edges of all the motif graphs.
 
+    Parameters
+    ----------
+    order
+        The degree :math:`r` of the polynomial, at least 1.
+    motifs
+        The names of the motifs to mix: keys of ``MOTIFS``, or ``"edge"``, the graph with its
+        directions dropped. The default is all 13 and ``"edge"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.spectral import MotifConv
@@ -64,12 +73,23 @@ class MotifConv(nn.Module):
 
     @property
     def attention(self) -> Tensor:
-        r"""The mixtures :math:`\alpha`: a row for each step, which sums to 1 over the motifs."""
+        r"""The mixtures :math:`\alpha`, of shape ``(order, motifs)``. Each step's row sums to 1."""
         return self.scores.softmax(1)
 
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return features of shape ``(nodes, ..., out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features of shape ``(nodes, in_channels)``, dense or sparse, or
+            ``(nodes, batch, in_channels)`` for many signals on one graph.
+        edge_weight
+            The weight of each arc, of shape ``(arcs,)``. By default the graph's own, or 1. Only
+            ``"edge"`` uses their sizes; to the motifs, any positive weight is an arc.
+        """
         in_channels, _, out_channels = self.weight.shape
         x = checked_input(x, in_channels)
         stack = _stacked_laplacians(as_graph(edge_index, x.shape[0], edge_weight), self.motifs)

@@ -34,13 +34,20 @@ _CHUNK = 250_000
 def motif_graphs(graph: GraphLike, motifs: Sequence[str] = tuple(MOTIFS)) -> dict[str, Graph]:
     """Return an undirected graph per motif, whose weights count the copies that hold both nodes.
 
-    ``motifs`` are keys of ``MOTIFS``. A copy is *induced*: its three nodes have the motif's arcs
-    and no others. Self-loops and arcs of weight 0 are ignored; other weights count as 1.
+    A copy is *induced*: its three nodes have the motif's arcs and no others. Self-loops and arcs of
+    weight 0 are ignored; other weights count as 1.
 
     Nothing dense is built. The seven triangles take :math:`O(m^{3/2})` time, however large the
     hubs. An open motif joins a node's neighbours to each other, so asking for one is refused past
     20 million pairs of edges that share a node.
 
+    Parameters
+    ----------
+    motifs
+        The names of the motifs to count, which are keys of ``MOTIFS`` and of the result.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import motif_graphs
     >>> arcs = torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])

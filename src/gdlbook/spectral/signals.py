@@ -22,7 +22,17 @@ def pixel_graph(side: int, *, k: int = 8) -> tuple[Graph, Tensor]:
     r"""Join each pixel of a square image to its ``k`` nearest; return the graph and positions.
 
     Weights are :math:`\exp(-d^2/\sigma^2)`, with :math:`\sigma` the mean distance to the ``k``-th.
+    Pixels are numbered row by row. The positions, of shape ``(side**2, 2)``, are (column, -row).
 
+    Parameters
+    ----------
+    side
+        The width and the height of the image, in pixels.
+    k
+        How many nearest pixels each one chooses. An edge joins two if either chose the other.
+
+    Examples
+    --------
     >>> from gdlbook.spectral import pixel_graph
     >>> graph, positions = pixel_graph(2, k=2)
     >>> graph.edges()[0].T.tolist(), positions[1].tolist()  # a square, without its diagonals
@@ -42,10 +52,25 @@ def pixel_graph(side: int, *, k: int = 8) -> tuple[Graph, Tensor]:
 class SignalClassifier(nn.Module):
     """Graph convolutions, each followed by pooling and ReLU, then dropout and a linear layer.
 
-    ``layer(in_channels, out_channels, graph)`` makes each convolution. Pooling coarsens the graph
-    ``levels`` times, or not at all for 0. Input is ``(batch, nodes)``. The model is made on the
-    graph's device, and stays there.
+    The model is made on the graph's device, and stays there.
 
+    Parameters
+    ----------
+    graph
+        The graph on which all the signals live: a :class:`~gdlbook.graph.Graph`, PyG ``Data`` or
+        ``edge_index``. Pooling needs it to be undirected.
+    layer
+        Called as ``layer(in_channels, out_channels, graph)`` to make each convolution, with the
+        graph, coarsened so far, on which it will run.
+    channels
+        The number of output channels of each convolution. The input has one.
+    levels
+        How many times each pooling coarsens the graph, roughly halving it. 0 means no pooling.
+    classes
+        The number of classes, and so of logits.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import ChebConv, SignalClassifier, pixel_graph
     >>> model = SignalClassifier(pixel_graph(4)[0], lambda i, o, _: ChebConv(i, o), levels=1)
@@ -81,6 +106,13 @@ class SignalClassifier(nn.Module):
         self.to(graph.device)
 
     def forward(self, signals: Tensor) -> Tensor:
+        """Return logits, of shape ``(batch, classes)``.
+
+        Parameters
+        ----------
+        signals
+            One value for each node in each example, of shape ``(batch, nodes)``.
+        """
         h = signals.T.unsqueeze(-1)  # nodes first, so that one sparse product serves the batch
         for layer, (graph, members) in zip(self.layers, self.stages, strict=True):
             h = layer(h, graph)
@@ -92,9 +124,20 @@ class MeanPoolClassifier(nn.Module):
     """One graph layer, ReLU, a mean over all nodes, batch normalisation and a linear layer.
 
     The mean forgets which node is which. Its values differ little between signals, so they are
-    standardised. ``layer`` maps one channel to ``channels``, and the input is ``(batch, nodes)``,
-    as :func:`fit_signals` gives it. The model is made on the graph's device.
+    standardised. The model is made on the graph's device.
 
+    Parameters
+    ----------
+    layer
+        A graph layer from one channel to ``channels``. It is called as ``layer(x, graph)``, with
+        ``x`` of shape ``(nodes, batch, 1)``.
+    channels
+        The number of output channels of ``layer``.
+    classes
+        The number of classes, and so of logits.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import ChebConv, MeanPoolClassifier
     >>> edge = torch.tensor([[0, 1], [1, 0]])
@@ -113,6 +156,14 @@ class MeanPoolClassifier(nn.Module):
         self.to(self.graph.device)
 
     def forward(self, signals: Tensor) -> Tensor:
+        """Return logits, of shape ``(batch, classes)``.
+
+        Parameters
+        ----------
+        signals
+            One value for each node in each example, of shape ``(batch, nodes)``, as
+            :func:`fit_signals` gives it.
+        """
         means = self.layer(signals.T.unsqueeze(-1), self.graph).relu().mean(0)
         self.norm.train(self.training and len(means) > 1)  # a last batch of one has no variance
         return self.head(self.norm(means))
@@ -131,6 +182,19 @@ def fit_signals(
 
     Adam's rate falls along a cosine from epoch to epoch, and the best validation epoch is kept.
 
+    Parameters
+    ----------
+    model
+        Maps a batch of signals to logits, as :class:`SignalClassifier` does. It is trained in
+        place.
+    data
+        The examples: ``x`` of shape ``(signals, nodes)``, and for each of its rows a class number
+        in ``y`` and an entry in ``train_mask`` and ``val_mask``. It needs no edges.
+    batch_size
+        The number of signals in each step.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from torch_geometric.data import Data

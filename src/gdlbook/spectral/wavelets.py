@@ -11,10 +11,19 @@ from gdlbook.spectral.fourier import FourierBasis
 class Wavelets:
     r"""A low-pass filter, then a band-pass filter :math:`s\lambda\, e^{1 - s\lambda}` per scale.
 
-    A band peaks at :math:`\lambda = 1/s`. ``responses`` has a row per filter. Each transform
-    takes :math:`O(n^2)` per filter and column. For a graph too large for a whole basis, give the
-    bands to :func:`chebyshev_filter`.
+    ``responses`` has a row per filter. Each transform takes :math:`O(n^2)` per filter and column.
+    For a graph too large for a whole basis, give the bands to :func:`chebyshev_filter`.
 
+    Parameters
+    ----------
+    basis
+        The graph's whole Fourier basis, built without ``k``.
+    scales
+        The positive scale :math:`s` of each band, which peaks at :math:`\lambda = 1/s`. A larger
+        scale gives a wider wavelet. Together the filters must cover every frequency.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.spectral import FourierBasis, Wavelets
     >>> bank = Wavelets(FourierBasis(torch.tensor([[0, 1], [1, 0]])), scales=[4, 1])
@@ -38,13 +47,26 @@ class Wavelets:
         self._duals = self.responses / coverage
 
     def transform(self, signal: Tensor) -> Tensor:
-        """Turn a signal ``(nodes, ...)`` into coefficients ``(nodes, filters, ...)``."""
+        """Return the wavelet coefficients, of shape ``(nodes, filters, ...)``.
+
+        Parameters
+        ----------
+        signal
+            Values on the nodes, of shape ``(nodes, ...)``.
+        """
         spectrum = self.basis.transform(signal)
         gains = self.responses.to(signal.dtype)
         return self.basis.inverse(torch.einsum("fk,k...->kf...", gains, spectrum))
 
     def inverse(self, coefficients: Tensor) -> Tensor:
-        """Return the signal whose coefficients are nearest to these: exact if they are unedited."""
+        """Return the signal whose coefficients are nearest to these: exact if they are unedited.
+
+        Parameters
+        ----------
+        coefficients
+            Wavelet coefficients, of shape ``(nodes, filters, ...)``. The signal has shape
+            ``(nodes, ...)``.
+        """
         spectra = self.basis.transform(coefficients)
         gains = self._duals.to(coefficients.dtype)
         return self.basis.inverse(torch.einsum("fk,kf...->k...", gains, spectra))
