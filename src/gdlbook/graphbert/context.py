@@ -27,7 +27,11 @@ def intimacy(
     Parameters
     ----------
     graph
-        Undirected, and possibly weighted.
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``. It may be
+        weighted.
+    alpha
+        The probability :math:`\alpha` of stopping, strictly between 0 and 1. The larger, the nearer
+        to its start a walk stays.
     normalization
         ``"column"`` is the paper's :math:`A D^{-1}` (Zhang et al., 2020). ``"symmetric"`` puts
         :math:`D^{-1/2} A D^{-1/2}` in its place, as the authors' code does.
@@ -76,12 +80,20 @@ def contexts(
 
     Parameters
     ----------
-    graph, alpha, normalization
-        As for :func:`intimacy`.
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``. It may be
+        weighted.
+    k
+        The number of nodes in each context, not counting the node itself.
+    alpha
+        The probability that the random walk stops before each step, strictly between 0 and 1.
+    normalization
+        How the adjacency matrix is normalised, ``"column"`` or ``"symmetric"``: see
+        :func:`intimacy`.
     tolerance
-        A node passes intimacy on while it holds more than this share of the ``k``-th best
-        score, within a budget of work. Smaller is slower and closer to exact. The symmetric
-        normalisation needs a finer search, and uses a tenth of this value.
+        A node passes intimacy on while it holds more than this share of the ``k``-th best score,
+        within a budget of work. Smaller is slower and closer to exact. The symmetric normalisation
+        needs a finer search, and uses a tenth of this value.
 
     Returns
     -------

@@ -45,10 +45,21 @@ def fine_tune(
 
     Parameters
     ----------
-    epochs, patience, evaluate_every
-        Passed to :func:`gdlbook.training.fit`.
+    model
+        Maps a :class:`Batch` to logits, as :class:`GraphBert` does. It is trained in place.
+    sequences
+        The sequences of all the nodes of ``data``.
+    data
+        The labels: class numbers ``y``, ``train_mask`` and ``val_mask``.
+    batch_size
+        The number of training nodes in each step.
+    patience
+        Stop after this many epochs without a better one. With ``None``, never stop early.
+    evaluate_every
+        Score the validation nodes after every so many epochs, and after the last.
     watch
-        Called at each evaluation, in evaluation mode, to record whatever the caller likes.
+        If given, it is called at each evaluation, with no arguments and in evaluation mode, to
+        record whatever the caller likes.
 
     Examples
     --------
@@ -105,6 +116,19 @@ def fine_tune(
 def cluster(encoder: Encoder, sequences: Sequences, clusters: int, *, seed: int = 0) -> Tensor:
     """Group all nodes by k-means on their representations; return each node's group, ``(n,)``.
 
+    Parameters
+    ----------
+    encoder
+        Gives the representations, usually after :func:`pretrain`.
+    sequences
+        The sequences of the nodes to group.
+    clusters
+        The number of groups.
+    seed
+        The seed of the starting centres of k-means.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.graphbert import Encoder, Sequences, cluster
     >>> cluster(Encoder(16), Sequences(datasets.block_model(50)), 3).unique()
@@ -141,15 +165,23 @@ def train_graph_bert(
     Parameters
     ----------
     data
-        With ``x``, class numbers ``y``, ``train_mask`` and ``val_mask``.
-    k, normalization
-        Passed to :class:`Sequences`.
-    residual, hidden, dropout
-        Passed to :class:`GraphBert` and its :class:`Encoder`.
+        An undirected graph with features ``x``, ``edge_index``, class numbers ``y``, ``train_mask``
+        and ``val_mask``.
+    k
+        The number of nodes in each node's context.
+    normalization
+        How intimacy normalises the adjacency matrix, ``"column"`` or ``"symmetric"``: see
+        :func:`intimacy`.
+    residual
+        ``"none"``, ``"raw"`` or ``"graph_raw"``: see :class:`GraphBert`.
+    hidden
+        The width of each token. It must be even, for the :class:`Encoder`'s two heads.
     pretrain_steps
-        Steps of :func:`pretrain` to take first.
-    epochs, batch_size, lr, weight_decay, patience
-        Passed to :func:`fine_tune`.
+        Steps of :func:`pretrain` to take first, at its default settings.
+    batch_size
+        The number of training nodes in each step of :func:`fine_tune`.
+    patience
+        Stop after this many epochs without a better one. With ``None``, never stop early.
 
     Examples
     --------

@@ -17,6 +17,8 @@ def hop_distances(graph: GraphLike, targets: Tensor) -> Tensor:
 
     Parameters
     ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
     targets
         Node numbers of shape ``(n, k)``, such as :func:`contexts` returns.
 

@@ -40,9 +40,21 @@ class TransformerBlock(nn.Module):
     r"""A Transformer block: self-attention, then a small network on each token.
 
     Each head computes :math:`\operatorname{softmax}(Q K^\top / \sqrt{w}) V` for head width
-    :math:`w`. ``forward(h, mask)`` maps ``(b, t, hidden)`` to the same shape, and also returns the
-    attention weights, ``(b, heads, t, t)``. No token attends to one whose ``mask`` is false.
+    :math:`w`.
 
+    Parameters
+    ----------
+    hidden
+        The width of each token, in and out. It must be a multiple of ``heads``.
+    heads
+        The number of attention heads, which share the width equally.
+    dropout
+        The dropout probability for the outputs of the attention and of the small network.
+    attention_dropout
+        The dropout probability for the attention weights.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.graphbert import TransformerBlock
     >>> mask = torch.tensor([[True, False]])
@@ -63,6 +75,17 @@ class TransformerBlock(nn.Module):
         self.heads, self.dropout, self.attention_dropout = heads, dropout, attention_dropout
 
     def forward(self, h: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the new tokens, shaped like ``h``, and the attention weights.
+
+        Parameters
+        ----------
+        h
+            The tokens, of shape ``(sequences, tokens, hidden)``. The attention weights have shape
+            ``(sequences, heads, tokens, tokens)``.
+        mask
+            Boolean, of shape ``(sequences, tokens)``. No token attends to one for which it is
+            false.
+        """
         # Each of the three has shape (sequences, heads, tokens, head width).
         q, k, v = self.qkv(h).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         scores = q @ k.mT / q.shape[-1] ** 0.5
@@ -77,18 +100,25 @@ class TransformerBlock(nn.Module):
 class Encoder(nn.Module):
     """Embed a batch's tokens, pass them through Transformer blocks, and average each sequence.
 
-    ``forward(batch, residual=None)`` returns ``(b, hidden)``. Row ``i`` of ``residual`` is added to
-    every token of sequence ``i`` after each block. Padding is neither attended to nor averaged.
+    Padding is neither attended to nor averaged.
 
     Parameters
     ----------
+    hidden
+        The width of each token, and of a node's representation. It must be a multiple of ``heads``.
+    layers
+        The number of Transformer blocks.
+    heads
+        The number of attention heads in each block.
     embeddings
         Which of ``"features"``, ``"roles"``, ``"ranks"`` and ``"hops"`` are summed.
     table_rows
-        The rows in each learned table. Indices past the end share the last row, so any number
-        of roles works: the commonest get a row each, and the rest count as one rare role.
-    dropout, attention_dropout
-        The rates for tokens and sublayer outputs, and for attention weights.
+        The rows in each learned table. Indices past the end share the last row, so any number of
+        roles works: the commonest get a row each, and the rest count as one rare role.
+    dropout
+        The dropout probability for the embedded tokens and for each sublayer's output.
+    attention_dropout
+        The dropout probability for the attention weights.
 
     Examples
     --------
@@ -141,7 +171,13 @@ class Encoder(nn.Module):
         return self.norm.weight.device
 
     def embed(self, batch: Batch) -> Tensor:
-        """Return the normalised sum of each token's embeddings, ``(b, t, hidden)``."""
+        """Return the normalised sum of each token's embeddings, ``(sequences, tokens, hidden)``.
+
+        Parameters
+        ----------
+        batch
+            The sequences to embed, from :meth:`Sequences.batch`.
+        """
         parts = [
             F.embedding(getattr(batch, name).clamp(max=len(table) - 1), table)
             for name, table in self.tables.items()
@@ -152,7 +188,18 @@ class Encoder(nn.Module):
         return self.norm(sum(parts[1:], parts[0]))
 
     def encode(self, batch: Batch, residual: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
-        """Return what ``forward`` does, and each block's attention, ``(b, heads, t, t)``."""
+        """Return what ``forward`` does, and a list of each block's attention weights.
+
+        The weights have shape ``(sequences, heads, tokens, tokens)``.
+
+        Parameters
+        ----------
+        batch
+            The sequences to encode, from :meth:`Sequences.batch`.
+        residual
+            Of shape ``(sequences, hidden)``: row ``i`` is added to every token of sequence ``i``
+            after each block. ``None`` adds nothing.
+        """
         h, attention = dropout(self.embed(batch), self.dropout, self.training), []
         for block in self.blocks:
             h, weights = block(h, batch.mask)
@@ -162,11 +209,21 @@ class Encoder(nn.Module):
         return (h * real).sum(1) / real.sum(1), attention
 
     def forward(self, batch: Batch, residual: Tensor | None = None) -> Tensor:
+        """Return each sequence's representation, of shape ``(sequences, hidden)``.
+
+        Parameters
+        ----------
+        batch
+            The sequences to encode, from :meth:`Sequences.batch`.
+        residual
+            Of shape ``(sequences, hidden)``: row ``i`` is added to every token of sequence ``i``
+            after each block. ``None`` adds nothing.
+        """
         return self.encode(batch, residual)[0]
 
 
 class GraphBert(nn.Module):
-    r"""The node classifier of Zhang et al. (2020): ``forward(batch)`` returns ``(b, classes)``.
+    r"""The node classifier of Zhang et al. (2020).
 
     The logits are :math:`z_i W + b + r'_i`, where the encoder made :math:`z_i` with the residual
     :math:`r_i`. Every parameter takes part in every call, as ``DistributedDataParallel`` needs.
@@ -175,6 +232,8 @@ class GraphBert(nn.Module):
     ----------
     encoder
         New or pre-trained. It becomes part of this model, and training changes it.
+    classes
+        The number of classes, and so of logits.
     residual
         ``"none"`` sets :math:`r` and :math:`r'` to zero. ``"raw"`` makes them affine maps of the
         node's features. ``"graph_raw"`` multiplies those by GCN's :math:`\hat A`, and so wires a
@@ -206,7 +265,16 @@ class GraphBert(nn.Module):
         self.to(encoder.norm.weight.dtype)
 
     def residuals(self, batch: Batch) -> tuple[Tensor | None, Tensor | float]:
-        """Return the residual for the tokens and the one for the logits."""
+        """Return the residual for the tokens and the one for the logits.
+
+        Their shapes are ``(sequences, hidden)`` and ``(sequences, classes)``. With
+        ``residual="none"`` they are ``None`` and 0.
+
+        Parameters
+        ----------
+        batch
+            The sequences of the nodes to classify, from :meth:`Sequences.batch`.
+        """
         if self.shortcut is None:
             return None, 0.0
         both = self.shortcut(batch.x)
@@ -214,6 +282,13 @@ class GraphBert(nn.Module):
         return both[:, : self.encoder.hidden], both[:, self.encoder.hidden :]
 
     def forward(self, batch: Batch) -> Tensor:
+        """Return logits, of shape ``(sequences, classes)``.
+
+        Parameters
+        ----------
+        batch
+            The sequences of the nodes to classify, from :meth:`Sequences.batch`.
+        """
         for_tokens, for_logits = self.residuals(batch)
         return self.head(self.encoder(batch, for_tokens)) + for_logits
 
@@ -221,10 +296,22 @@ class GraphBert(nn.Module):
 def infer(
     model: nn.Module, sequences: Sequences, nodes: Tensor | None = None, *, batch_size: int = 1024
 ) -> Tensor:
-    """Run ``model`` on ``nodes``, by default all, in batches, with no dropout and no gradients.
+    """Run ``model`` in batches, with no dropout and no gradients; return a row for each node.
 
-    An :class:`Encoder` gives representations and a :class:`GraphBert` gives logits.
+    Parameters
+    ----------
+    model
+        An :class:`Encoder`, which gives representations, or a :class:`GraphBert`, which gives
+        logits.
+    sequences
+        The sequences of all the graph's nodes.
+    nodes
+        The numbers of the nodes to run on, of shape ``(count,)``. ``None`` takes all, in order.
+    batch_size
+        The number of nodes to run at a time. A smaller one needs less memory.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets
     >>> from gdlbook.graphbert import Encoder, Sequences, infer

@@ -22,6 +22,15 @@ def structure_loss(z: Tensor, target: SparseMatrix) -> Tensor:
     With the rows of ``z`` scaled to length 1 as :math:`U`, the sum is exactly
     :math:`\|U^\top U\|_F^2 - 2 \sum_{ij} T_{ij} u_i^\top u_j + \|T\|_F^2`.
 
+    Parameters
+    ----------
+    z
+        The nodes' representations, of shape ``(n, hidden)``.
+    target
+        The cosines :math:`T` to aim for, of shape ``(n, n)``. An entry that is not stored is 0.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import SparseMatrix
     >>> from gdlbook.graphbert import structure_loss
@@ -109,6 +118,10 @@ def pretrain(
 
     Parameters
     ----------
+    encoder
+        The encoder to train. It is also the result's ``model``.
+    sequences
+        The sequences of all the graph's nodes.
     tasks
         ``"attributes"`` is the mean squared error between a node's features and an affine map of
         its representation. ``"structure"`` is :func:`structure_loss` over the batch's nodes.
@@ -116,6 +129,10 @@ def pretrain(
         The structure task's target is this times :math:`\hat A`. The authors' code has 1. A batch
         of :math:`b` nodes has :math:`b^2` pairs and only about :math:`b` links, so that loss does
         little but push all nodes apart. The default, :math:`0.4 b`, restores the balance.
+    steps
+        The number of Adam steps, each on a new batch.
+    batch_size
+        The most nodes in a batch, at least 2. A graph with no more than this is taken whole.
 
     Examples
     --------

@@ -17,6 +17,13 @@ def wl_roles(graph: GraphLike, *, rounds: int = 2) -> Tensor:
     sizes of weights are ignored. Colours are 64-bit hashes, so among a million roles the chance
     that any two merge is under one in ten million per round.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data`` or ``edge_index``.
+    rounds
+        The number of refinements. Each looks one hop farther, and 0 gives all nodes one role.
+
     Returns
     -------
     Tensor

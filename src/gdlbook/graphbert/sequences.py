@@ -22,17 +22,24 @@ class Batch:
     Attributes
     ----------
     x
-        ``(u, d)``: the features of the ``u`` distinct nodes that the batch touches, once each.
+        The features of the ``u`` distinct nodes that the batch touches, once each, of shape
+        ``(u, features)``.
     centres
-        ``(b,)``: the row of ``x`` of each sequence's own node.
+        The row of ``x`` of each sequence's own node, of shape ``(b,)``.
     slots
-        ``(b, t)``: the row of ``x`` of each token.
-    roles, ranks, hops
-        ``(b, t)``: each token's three indices.
+        The row of ``x`` of each token, of shape ``(b, t)``.
+    roles
+        Each token's Weisfeiler–Lehman role, of shape ``(b, t)``.
+    ranks
+        Each token's place in its sequence, of shape ``(b, t)``. The node itself is 0, and its
+        context follows in order of intimacy.
+    hops
+        Each token's distance in edges from its sequence's own node, of shape ``(b, t)``.
     mask
-        ``(b, t)``: false for padding.
+        Boolean, of shape ``(b, t)``, and false for padding.
     neighbours
-        ``(b, u)``: the batch's rows of GCN's :math:`\hat A`.
+        The batch's rows of GCN's :math:`\hat A`, with a column for each row of ``x``, of shape
+        ``(b, u)``.
     """
 
     x: Features
@@ -45,7 +52,13 @@ class Batch:
     neighbours: SparseMatrix
 
     def to(self, device: torch.device | str) -> Batch:
-        """Return this batch on another device."""
+        """Return this batch on another device.
+
+        Parameters
+        ----------
+        device
+            The device to move every field to.
+        """
         return Batch(**{name: part.to(device) for name, part in vars(self).items()})
 
 
@@ -57,24 +70,32 @@ class Sequences:
     Parameters
     ----------
     data
-        An undirected graph with floating-point features ``x``, dense or sparse.
-    k, alpha, normalization
-        Passed to :func:`contexts`.
+        An undirected graph with ``edge_index`` and floating-point features ``x``, dense or sparse.
+    k
+        The number of nodes in each context, so a sequence has ``k + 1`` tokens.
+    alpha
+        The probability that intimacy's random walk stops before each step: see :func:`intimacy`.
+    normalization
+        How that walk normalises the adjacency matrix: ``"column"`` or ``"symmetric"``.
     rounds
-        Passed to :func:`wl_roles`.
+        The number of Weisfeiler–Lehman refinements behind the roles: see :func:`wl_roles`.
     feature_length
         The features go through :class:`gdlbook.nodes.Scaler`, which gives the rows this
-        root-mean-square length. The authors' settings suit Cora's rows, of length about 4.
-        ``None`` keeps the features as they are.
+        root-mean-square length. The authors' settings suit Cora's rows, of length about 4. ``None``
+        keeps the features as they are.
 
     Attributes
     ----------
-    tokens, hops
-        ``(n, k + 1)``: node numbers and their distances from the first. -1 pads both.
+    tokens
+        Each node's number and then its context's, of shape ``(n, k + 1)``, padded with -1.
+    hops
+        Each token's distance in edges from the first, of shape ``(n, k + 1)``, padded with -1.
     roles
-        ``(n,)``: each node's role.
-    x, scale
-        The rescaled features, and the module that rescaled them.
+        Each node's role, of shape ``(n,)``.
+    x
+        The rescaled features, of shape ``(n, features)``.
+    scale
+        The module that rescaled them.
 
     Examples
     --------
@@ -121,7 +142,12 @@ class Sequences:
     def batch(self, nodes: Tensor, *, device: torch.device | None = None) -> Batch:
         """Gather the sequences of ``nodes``, at a cost that does not grow with the graph.
 
-        The batch is sent to ``device``, by default that of the data.
+        Parameters
+        ----------
+        nodes
+            Node numbers, of shape ``(sequences,)``. The batch keeps their order.
+        device
+            Where to send the batch. With ``None`` it stays on the device of the data.
         """
         check_nodes(nodes, len(self))
         nodes = nodes.to(self.tokens.device)
