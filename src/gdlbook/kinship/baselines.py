@@ -21,9 +21,21 @@ def log_likelihood_ratio(
         \sum_i \frac{2 \rho_i f_i g_i - \rho_i^2 (f_i^2 + g_i^2)}{2 (1 - \rho_i^2)}
         - \frac12 \log(1 - \rho_i^2)
 
-    ``heritability`` is the correlation :math:`\rho` between kin, for all traits or for each. When
-    half the pairs are kin, no classifier is more accurate on average than the sign of this sum.
+    When half the pairs are kin, no classifier is more accurate on average than the sign of this
+    sum.
 
+    Parameters
+    ----------
+    f
+        The parents' traits, of shape ``(pairs, traits)``.
+    g
+        The children's traits, of the same shape.
+    heritability
+        The correlation :math:`\rho` between kin, strictly between -1 and 1: one number for all
+        traits, or one for each.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import log_likelihood_ratio
     >>> log_likelihood_ratio(torch.ones(1, 1), torch.ones(1, 1), heritability=0.6)
@@ -58,6 +70,15 @@ class CosineComparison(nn.Module):
         self.calibrate = nn.BatchNorm1d(1)
 
     def forward(self, f: Tensor, g: Tensor) -> Tensor:
+        """Return a logit for each pair, positive for kin, of shape ``(pairs,)``.
+
+        Parameters
+        ----------
+        f
+            The parents' features, of shape ``(pairs, features)``.
+        g
+            The children's features, of the same shape.
+        """
         check_features(f, g)
         return self.calibrate(F.cosine_similarity(f, g)[:, None]).squeeze(1)
 
@@ -65,9 +86,16 @@ class CosineComparison(nn.Module):
 class MLPComparison(nn.Module):
     r"""An MLP with one hidden layer that returns a logit per pair.
 
-    With ``inputs="concatenation"`` it reads :math:`[f \,\|\, g]`. With ``inputs="products"`` it
-    reads :math:`[\,|f - g| \,\|\, f \odot g]`, and so is told which dimensions belong together.
+    Parameters
+    ----------
+    features
+        The length of each person's feature vector.
+    inputs
+        With ``"concatenation"`` it reads :math:`[f \,\|\, g]`. With ``"products"`` it reads
+        :math:`[\,|f - g| \,\|\, f \odot g]`, and so is told which dimensions belong together.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import MLPComparison
     >>> model, (f, g) = MLPComparison(12, inputs="products"), torch.randn(2, 3, 12)
@@ -83,6 +111,15 @@ class MLPComparison(nn.Module):
         self.mlp = nn.Sequential(nn.Linear(2 * features, hidden), nn.ReLU(), nn.Linear(hidden, 1))
 
     def forward(self, f: Tensor, g: Tensor) -> Tensor:
+        """Return a logit for each pair, positive for kin, of shape ``(pairs,)``.
+
+        Parameters
+        ----------
+        f
+            The parents' features, of shape ``(pairs, features)``.
+        g
+            The children's features, of the same shape.
+        """
         check_features(f, g, self.features)
         halves = [f, g] if self.inputs == "concatenation" else [(f - g).abs(), f * g]
         return self.mlp(torch.cat(halves, dim=1)).squeeze(1)
@@ -91,10 +128,21 @@ class MLPComparison(nn.Module):
 def colour_baseline(data: Data, *, corner: int | None = None) -> Tensor:
     """Score every pair of images by mean colour alone: a threshold minus their distance.
 
-    The threshold is the most accurate on the training pairs. ``corner`` looks only at the top left
-    square of that many pixels a side. If that square is background, any accuracy above chance
-    comes from the photographs and not from the people in them.
+    The threshold is the most accurate on the training pairs. The result has shape ``(pairs,)``, and
+    is positive for kin.
 
+    Parameters
+    ----------
+    data
+        The pairs: images ``parent`` and ``child`` of shape ``(pairs, 3, height, width)``, ``y`` (1
+        for kin), ``train_mask``, and ``num_nodes`` set to the number of pairs.
+    corner
+        Look only at the top left square of this many pixels a side; ``None`` takes the whole image.
+        If that square is background, any accuracy above chance comes from the photographs and not
+        from the people in them.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.kinship import colour_baseline, pair_accuracy
     >>> data = datasets.load("families", pairs=200, heritability=0, same_photo=1)

@@ -25,8 +25,17 @@ def _unit_range(images: Tensor, dtype: torch.dtype) -> Tensor:
 class SmallCNN(nn.Module):
     """Two strided convolutions and a linear map to ``features`` standardised numbers.
 
-    It takes images of ``size`` pixels a side, a multiple of 8, and trains in seconds on a CPU.
+    It trains in seconds on a CPU.
 
+    Parameters
+    ----------
+    features
+        The length of the feature vector that each image becomes.
+    size
+        The width and the height of the images, in pixels: a multiple of 8.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import SmallCNN
     >>> features = SmallCNN(3, size=8)(torch.rand(10, 3, 8, 8))
@@ -50,6 +59,13 @@ class SmallCNN(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return each image's features, of shape ``(batch, features)``.
+
+        Parameters
+        ----------
+        images
+            Of shape ``(batch, 3, size, size)``, and ``uint8`` or floating point in [0, 1].
+        """
         check_images(images, self.size)
         return self.rest(self.first(_unit_range(images, self.first.weight.dtype) - 0.5))
 
@@ -130,6 +146,13 @@ class ResNet18(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return each image's features, of shape ``(batch, 512)``.
+
+        Parameters
+        ----------
+        images
+            Of shape ``(batch, 3, height, width)``, and ``uint8`` or floating point in [0, 1].
+        """
         check_images(images)
         x = (_unit_range(images, self.mean.dtype) - self.mean) / self.std
         x = F.max_pool2d(self.bn1(self.conv1(x)).relu(), 3, stride=2, padding=1)
@@ -140,17 +163,21 @@ def pretrained_resnet18(weights: str | PathLike[str] | None = None) -> ResNet18:
     """Return :class:`ResNet18` in evaluation mode, with the weights ``timm/resnet18.a1_in1k``.
 
     They were trained on ImageNet by Wightman et al. (2021), and come from Hugging Face (47 MB,
-    Apache 2.0) into its usual cache. ``weights`` names a local ``model.safetensors`` to use
-    instead. Needs the extra ``gdlbook[pretrained]``.
+    Apache 2.0) into its usual cache. Needs the extra ``gdlbook[pretrained]``.
+
+    Parameters
+    ----------
+    weights
+        The path of a local ``model.safetensors`` to use instead. With ``None`` they are downloaded.
+
+    Examples
+    --------
+    ``pretrained_resnet18()`` downloads the weights. Here random ones stand in for a local copy.
 
     >>> import torch
     >>> from safetensors.torch import save_file
     >>> from tempfile import TemporaryDirectory
     >>> from gdlbook.kinship import ResNet18, pretrained_resnet18
-    >>> encoder = pretrained_resnet18()  # doctest: +SKIP
-
-    Here random weights stand in for a local copy:
-
     >>> local = ResNet18()
     >>> with TemporaryDirectory() as folder:
     ...     save_file(local.state_dict(), f"{folder}/model.safetensors")

@@ -32,12 +32,36 @@ def load_kinfacew(
     (1 to 5) and ``names``, a pair of file names per row. Images of another size or colour mode are
     converted. A missing or damaged file raises an ``OSError`` that names it.
 
+    Parameters
+    ----------
+    folder
+        The path of your copy: the folder that holds ``images`` and ``meta_data``.
+    relations
+        Which to read, of ``"father-son"``, ``"father-dau"``, ``"mother-son"`` and ``"mother-dau"``.
+        They are the keys of the result.
+
+    Examples
+    --------
+    With a real copy, call ``load_kinfacew("KinFaceW-II")``. Here two blank images stand in for one.
+
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> import numpy as np
+    >>> from PIL import Image
+    >>> from scipy.io import savemat
     >>> from gdlbook.kinship import load_kinfacew
-    >>> load_kinfacew("KinFaceW-II")["father-son"].parent.shape  # doctest: +SKIP
-    torch.Size([500, 3, 64, 64])
-    >>> load_kinfacew("elsewhere")  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    FileNotFoundError: elsewhere...meta_data is missing; pass the folder that holds images ...
+    >>> names = "fs_001_1.jpg", "fs_001_2.jpg"
+    >>> rows = [[fold, kin, *names] for fold in range(1, 6) for kin in (1, 0)]
+    >>> with TemporaryDirectory() as folder:
+    ...     images, lists = Path(folder, "images/father-son"), Path(folder, "meta_data")
+    ...     images.mkdir(parents=True)
+    ...     lists.mkdir()
+    ...     for name in names:
+    ...         Image.new("RGB", (64, 64)).save(images / name)
+    ...     savemat(lists / "fs_pairs.mat", {"pairs": np.array(rows, dtype=object)})
+    ...     data = load_kinfacew(folder, relations=["father-son"])["father-son"]
+    >>> data.parent.shape, data.fold.tolist()
+    (torch.Size([10, 3, 64, 64]), [1, 1, 2, 2, 3, 3, 4, 4, 5, 5])
     """
     relations = [relations] if isinstance(relations, str) else relations
     if not relations or set(relations) - set(RELATIONS):

@@ -19,6 +19,17 @@ from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 class KinshipNetwork(nn.Module):
     """One encoder for both images, followed by a comparison of their features.
 
+    Parameters
+    ----------
+    encoder
+        Maps a batch of images to features of shape ``(batch, features)``, as :class:`SmallCNN`
+        does.
+    comparison
+        Maps the parents' and the children's features to a logit for each pair, as
+        :class:`StarComparison` does.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import CosineComparison, KinshipNetwork, SmallCNN
     >>> model = KinshipNetwork(SmallCNN(4, size=8), CosineComparison()).eval()
@@ -32,6 +43,16 @@ class KinshipNetwork(nn.Module):
         self.encoder, self.comparison = encoder, comparison
 
     def forward(self, parent: Tensor, child: Tensor) -> Tensor:
+        """Return a logit for each pair, positive for kin, of shape ``(pairs,)``.
+
+        Parameters
+        ----------
+        parent
+            The parents' images, of shape ``(pairs, 3, height, width)``, or whatever else the
+            encoder takes.
+        child
+            The children's, of the same shape and dtype.
+        """
         if parent.shape != child.shape or parent.dtype != child.dtype:
             raise ValueError(
                 f"parent and child must match, got {parent.dtype} of shape {tuple(parent.shape)} "
@@ -66,6 +87,19 @@ def score_pairs(
 ) -> Tensor:
     """Return ``model(parent, child)``, computed in batches in evaluation mode, without gradients.
 
+    Parameters
+    ----------
+    model
+        Returns a score for each pair of a batch. It is left in the mode in which it came.
+    parent
+        The parents' images or features, of shape ``(pairs, ...)``.
+    child
+        The children's, of the same shape.
+    batch_size
+        The number of pairs to score at a time. A smaller one needs less memory.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import CosineComparison, score_pairs
     >>> score_pairs(CosineComparison(), torch.eye(2), torch.ones(2, 2))
@@ -87,6 +121,17 @@ def score_pairs(
 def pair_accuracy(scores: Tensor, data: Data, mask: str) -> float:
     """The percentage of the pairs in ``mask`` that are right, if a positive score means kin.
 
+    Parameters
+    ----------
+    scores
+        The score of every pair in ``data``, not only those in the mask, of shape ``(pairs,)``.
+    data
+        The pairs, with ``y`` (1 for kin), the mask, and ``num_nodes`` set to the number of pairs.
+    mask
+        The name of the Boolean field of ``data`` that picks the pairs, such as ``"test_mask"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.kinship import pair_accuracy
@@ -117,9 +162,22 @@ def fit_pairs(
     steps, and falls to zero along a half cosine. The epoch with the best validation accuracy is
     kept. Test labels are never read.
 
-    ``data`` has ``parent``, ``child``, ``y`` (1 for kin), ``train_mask``, ``val_mask``, and
-    ``num_nodes`` set to the number of pairs. It must be on the model's device.
+    Parameters
+    ----------
+    model
+        Returns a logit for each pair of a batch, as :class:`KinshipNetwork` does. It is trained in
+        place.
+    data
+        The pairs: images or features ``parent`` and ``child``, ``y`` (1 for kin), ``train_mask``,
+        ``val_mask``, and ``num_nodes`` set to the number of pairs. It must be on the model's
+        device.
+    batch_size
+        Roughly the number of pairs in each step, at least 2. The batches are made nearly equal.
+    lr
+        The peak learning rate.
 
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.kinship import CosineComparison, fit_pairs, pair_accuracy
     >>> data = datasets.load("families", heritability=0.95, size=None)

@@ -30,11 +30,17 @@ class StarLayer(nn.Module):
         h_i' &= \mathrm{ReLU}([m_i \,\|\, m_c]\, W_\text{peri}) \\
         h_c' &= \mathrm{ReLU}([m_c \,\|\, \mathrm{pool}_i\, m_i]\, W_\text{cen})
 
-    There are no biases. ``nodes`` has shape ``(pairs, nodes, in_channels)`` and ``centre``
-    ``(pairs, 1, in_channels)``; both come back with ``out_channels``. ``pool`` is ``"max"``,
-    ``"mean"`` or ``"none"``, which stops all messages to the centre. A first layer of width 128 or
-    more is computed by :func:`wedge_product`. Time and memory are linear in the number of nodes.
+    There are no biases. A first layer of width 128 or more is computed by :func:`wedge_product`.
+    Time and memory are linear in the number of nodes.
 
+    Parameters
+    ----------
+    pool
+        How the centre combines the nodes' messages: ``"max"``, ``"mean"`` or ``"none"``, which
+        stops all messages to the centre.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.kinship import StarLayer
@@ -57,6 +63,15 @@ class StarLayer(nn.Module):
         self.w_cen = _weights(2 * out_channels, out_channels)
 
     def forward(self, nodes: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the new states of the nodes and of the centre, each ``out_channels`` wide.
+
+        Parameters
+        ----------
+        nodes
+            The peripheral nodes' states :math:`h_i`, of shape ``(pairs, nodes, in_channels)``.
+        centre
+            The centre's state :math:`h_c`, of shape ``(pairs, 1, in_channels)``.
+        """
         self._check(nodes, centre)
         m, m_centre = (nodes @ self.w_mess).relu(), (centre @ self.w_mess).relu()
         # [m | m_centre] W = m W_top + m_centre W_bottom, and all nodes share the second term.
@@ -84,18 +99,23 @@ class StarLayer(nn.Module):
 
 
 class StarComparison(nn.Module):
-    r"""Graph-based kinship reasoning: compare two feature vectors on a star (Li et al., 2020).
+    """Graph-based kinship reasoning: compare two feature vectors on a star (Li et al., 2020).
 
     Node :math:`i` starts as :math:`(f_i, g_i)`. After the star layers, an MLP reads the centre and
-    all nodes in order and returns one logit per pair, positive for kin. The model is not
-    symmetric: pass the parent first. ``f`` and ``g`` have shape ``(pairs, features)``.
+    all nodes in order and returns one logit per pair, positive for kin. The model is not symmetric:
+    pass the parent first.
 
     Parameters
     ----------
+    features
+        The length of each person's feature vector, and so the number of peripheral nodes.
     widths
         The output width of each :class:`StarLayer`. The full size is ``(512, 4)``.
     hidden
         The width of the readout's hidden layer.
+    pool
+        How the centre combines the nodes' messages in each layer: ``"max"``, ``"mean"`` or
+        ``"none"``.
     centre
         The centre's initial value: a number, or the ``"mean"`` or ``"max"`` of the nodes.
 
@@ -135,7 +155,17 @@ class StarComparison(nn.Module):
         )
 
     def states(self, f: Tensor, g: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the states of the peripheral nodes and of the centre after the last layer."""
+        """Return the states of the peripheral nodes and of the centre after the last layer.
+
+        Their shapes are ``(pairs, features, widths[-1])`` and ``(pairs, 1, widths[-1])``.
+
+        Parameters
+        ----------
+        f
+            The parents' features, of shape ``(pairs, features)``.
+        g
+            The children's features, of the same shape.
+        """
         check_features(f, g, self.features)
         nodes = torch.stack([f, g], dim=2)
         if isinstance(self.centre, str):
@@ -147,5 +177,14 @@ class StarComparison(nn.Module):
         return nodes, centre
 
     def forward(self, f: Tensor, g: Tensor) -> Tensor:
+        """Return a logit for each pair, positive for kin, of shape ``(pairs,)``.
+
+        Parameters
+        ----------
+        f
+            The parents' features, of shape ``(pairs, features)``.
+        g
+            The children's features, of the same shape.
+        """
         nodes, centre = self.states(f, g)
         return self.readout(torch.cat([centre, nodes], dim=1).flatten(1)).squeeze(1)

@@ -7,12 +7,23 @@ from gdlbook.sparse import SparseMatrix
 
 
 def wedge_product(points: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    """Return ``relu(points @ first) @ second`` for ``points`` of shape ``(..., 2)``.
+    """Return ``relu(points @ first) @ second``, of shape ``(..., outputs)``.
 
     Each of the ``k`` columns of ``first`` switches on and off along one line through the origin.
     The lines cut the plane into ``2k`` wedges, and on a wedge the whole map is a single matrix of
     two rows. Once those are tabulated, an output number costs 2 multiplications instead of ``k``.
 
+    Parameters
+    ----------
+    points
+        Points of the plane, of shape ``(..., 2)``.
+    first
+        The weights before the ReLU, of shape ``(2, k)``.
+    second
+        The weights after it, of shape ``(k, outputs)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.kinship import wedge_product
     >>> points, ones = torch.tensor([[3., -1.], [2., 5.]]), torch.ones(2, 1)
