@@ -26,13 +26,26 @@ class GATConv(GraphLayer):
     :math:`\operatorname{LeakyReLU}_{0.2}(a_r \cdot z_i + a_s \cdot z_j)`. An arc of weight
     :math:`w` counts as :math:`w` copies of its sender. The graph may be directed.
 
-    ``x`` has shape ``(nodes, in_channels)``, dense or sparse. The heads are concatenated, or
-    averaged if ``concat`` is false. As in the authors' code, ``dropout`` acts on :math:`\alpha`,
-    on the messages :math:`z_j`, and on each head's own copy of ``x``; PyG's layer has the first
-    alone. ``uniform=True`` holds :math:`a_r` and :math:`a_s` at zero, which gives the plain mean:
-    the control for attention. After the projection, a head of width :math:`d` costs
-    :math:`O((n + m) d)` time and :math:`O(nd + m)` memory.
+    After the projection, a head of width :math:`d` costs :math:`O((n + m) d)` time and
+    :math:`O(nd + m)` memory.
 
+    Parameters
+    ----------
+    out_channels
+        The width of one head.
+    heads
+        The number of attention heads, each with its own :math:`W`, :math:`a_r` and :math:`a_s`.
+    concat
+        Whether to concatenate the heads. Otherwise they are averaged.
+    dropout
+        The dropout probability. As in the authors' code, it acts on :math:`\alpha`, on the messages
+        :math:`z_j`, and on each head's own copy of ``x``; PyG's layer has the first alone.
+    uniform
+        Whether to hold :math:`a_r` and :math:`a_s` at zero. That gives the plain mean: the control
+        for attention.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.message_passing import GATConv
@@ -77,6 +90,13 @@ class GATConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return ``(nodes, heads * out_channels)`` features, or ``(nodes, out_channels)`` means.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         z = self._project(x)  # (nodes, heads, out_channels)
         mean, alpha = self._attend(z, graph)  # alpha is (arcs, heads)
@@ -90,7 +110,13 @@ class GATConv(GraphLayer):
     def attention(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Return the arcs, self-loops included, and their weights of shape ``(arcs, heads)``."""
+        """Return the arcs, self-loops included, and their weights of shape ``(arcs, heads)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         mean, alpha = self._attend(self._project(x), graph)
         receivers, senders, _ = mean.entries()
@@ -117,8 +143,25 @@ class GATConv(GraphLayer):
 class GAT(nn.Module):
     """A layer of ``heads`` concatenated heads, ELU, and one of ``output_heads`` averaged heads.
 
-    The defaults are the paper's for Cora and CiteSeer. ``hidden`` is the width of one head.
+    The defaults are the paper's for Cora and CiteSeer.
 
+    Parameters
+    ----------
+    out_channels
+        The number of classes.
+    hidden
+        The width of one head of the first layer.
+    heads
+        The number of attention heads in the first layer.
+    output_heads
+        The number of attention heads in the second layer.
+    dropout
+        The dropout probability of both layers' inputs, messages and attention weights.
+    uniform
+        Whether both layers take the plain mean in place of attention, as a control.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import GAT
     >>> model, arc = GAT(3, 2).eval(), torch.tensor([[0], [1]])
@@ -156,6 +199,13 @@ class GAT(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the logits, of shape ``(nodes, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse.
+        """
         h = F.elu(self.first(x, edge_index, edge_weight))
         return self.second(h, edge_index, edge_weight)
 
@@ -167,10 +217,20 @@ def fit_gat(
 
     The validation loss is measured every tenth epoch. Training stops 100 epochs after its lowest
     value, and those weights are kept. Each loss is computed on the :func:`receptive_subgraph` of
-    its own nodes, which changes nothing but the cost. ``data.x`` is used as it is: the
-    published recipe first applies :func:`gdlbook.nodes.normalize_rows`, which suits
-    few labels. With many, such small features underfit unless ``weight_decay`` is lowered too.
+    its own nodes, which changes nothing but the cost.
 
+    Parameters
+    ----------
+    model
+        The network, which is trained in place.
+    data
+        A graph with ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and ``val_mask``.
+        ``x`` is used as it is: the published recipe first applies
+        :func:`gdlbook.nodes.normalize_rows`, which suits few labels. With many, such small features
+        underfit unless ``weight_decay`` is lowered too.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import block_model
     >>> from gdlbook.message_passing import GAT, fit_gat
     >>> from gdlbook.nodes import accuracy

@@ -18,11 +18,16 @@ from gdlbook.training import Fit, make_optimizer
 class MixHopConv(GraphLayer):
     r"""The MixHop layer :math:`[X W_0 \,\|\, \hat A X W_1 \,\|\, \hat A^2 X W_2 \,\|\, \dots]`.
 
-    Abu-El-Haija et al. (2019). ``widths[k]`` is the number of columns of :math:`W_k`, and may be 0.
-    ``weight`` holds the :math:`W_k` side by side. There is no bias. ``x`` has shape
-    ``(nodes, in_channels)``, dense or sparse, and the graph is undirected. After the projection,
-    :math:`d` columns of power :math:`k` cost :math:`O(k (n + m) d)`.
+    Abu-El-Haija et al. (2019). ``weight`` holds the :math:`W_k` side by side. There is no bias.
+    After the projection, :math:`d` columns of power :math:`k` cost :math:`O(k (n + m) d)`.
 
+    Parameters
+    ----------
+    widths
+        ``widths[k]`` is the number of columns of :math:`W_k`. Some may be 0, but not all.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.message_passing import MixHopConv
@@ -47,6 +52,16 @@ class MixHopConv(GraphLayer):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the powers' outputs side by side, of shape ``(nodes, sum(widths))``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse.
+        edge_index
+            An undirected graph: a tensor of shape ``(2, arcs)`` that lists each edge both ways, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``.
+        """
         x, graph = self.checked(x, edge_index, edge_weight)
         a_hat = self.masked(graph.normalized(self_loops=True), edge_index)
         blocks = list((x @ self.weight).split(self.widths, dim=-1))
@@ -59,12 +74,26 @@ class MixHopConv(GraphLayer):
 class MixHop(nn.Module):
     """The authors' two-layer classifier.
 
-    Input rows are dropped out and, if they have 100 columns or more, scaled to unit length: with
-    a few measurements, the length is much of what they say. A :class:`MixHopConv` of the given
-    ``widths`` is followed by batch normalisation, ReLU and dropout. The second layer makes
-    ``output_blocks[k]`` blocks of one column per class from power ``k``, and the blocks are
-    averaged with learned softmax weights.
+    The input is dropped out and, if it has 100 columns or more, its rows are scaled to unit length:
+    with a few measurements, the length is much of what they say. A :class:`MixHopConv` is followed
+    by batch normalisation, ReLU and dropout. The second layer makes blocks of one column per class,
+    and the blocks are averaged with learned softmax weights.
 
+    Parameters
+    ----------
+    out_channels
+        The number of classes.
+    widths
+        ``widths[k]`` is the number of columns that the first layer makes from power ``k``.
+    output_blocks
+        ``output_blocks[k]`` is the number of blocks that the second layer makes from power ``k``.
+    input_dropout
+        The dropout probability of the input features.
+    dropout
+        The dropout probability of the hidden layer.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import MixHop
     >>> path = torch.tensor([[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]])
@@ -102,6 +131,16 @@ class MixHop(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the logits, of shape ``(nodes, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse.
+        edge_index
+            An undirected graph: a tensor of shape ``(2, arcs)`` that lists each edge both ways, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``.
+        """
         x = dropout(as_features(x), self.input_dropout, self.training)
         x = _unit_rows(x) if self.wide else x
         h = (self.norm(self.first(x, edge_index, edge_weight)) + self.shift).relu()
@@ -121,10 +160,21 @@ def fit_mixhop(
 ) -> Fit:
     """Train ``model`` by plain gradient descent. The prediction is the logits of all nodes.
 
-    ``weight_decay`` acts on the two layers' weights, and is twice the authors' coefficient on the
-    sum of their squares. The epoch with the best validation accuracy is kept, and training stops
-    200 epochs after it.
+    The epoch with the best validation accuracy is kept, and training stops 200 epochs after it.
 
+    Parameters
+    ----------
+    model
+        The network, which is trained in place.
+    data
+        An undirected graph with ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and
+        ``val_mask``.
+    weight_decay
+        The penalty on the two layers' weights. It is twice the authors' coefficient on the sum of
+        their squares.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import block_model
     >>> from gdlbook.message_passing import MixHop, fit_mixhop
     >>> from gdlbook.nodes import accuracy

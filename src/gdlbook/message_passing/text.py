@@ -23,15 +23,30 @@ from gdlbook.training import Fit, descend, fit, make_optimizer
 
 
 class TextGraph(NamedTuple):
-    """A graph whose nodes are the documents, in order, and then ``words``."""
+    """A graph whose nodes are the documents, in order, and then ``words``.
+
+    Attributes
+    ----------
+    graph
+        The weighted, undirected graph of documents and words.
+    words
+        The words that were kept, sorted. Word ``i`` is node ``documents + i``.
+    """
 
     graph: Graph
     words: list[str]
 
 
 def tokenize(text: str) -> list[str]:
-    """Split into runs of letters and digits, in lower case.
+    """Split into runs of letters, digits and underscores, in lower case.
 
+    Parameters
+    ----------
+    text
+        One document.
+
+    Examples
+    --------
     >>> from gdlbook.message_passing import tokenize
     >>> tokenize("A bird's café")
     ['a', 'bird', 's', 'café']
@@ -50,13 +65,27 @@ def text_graph(
 
     A word used :math:`c` times in a document, and in :math:`n_w` of all :math:`N` documents, is
     joined to it with weight :math:`c \log(N / n_w)`. Two words are joined with weight
-    :math:`\log(p_{ij} / p_i p_j)` where that is positive; the probabilities are shares of all
-    runs of ``window`` words. A shorter document is one run, and ``window=1`` joins no words.
+    :math:`\log(p_{ij} / p_i p_j)` where that is positive; the probabilities are shares of all runs
+    of ``window`` words.
 
-    Words in ``stop_words``, or used fewer than ``min_count`` times, are removed first. A document
-    with no word left is an isolated node. No label is read. For :math:`t` words of text and a
-    window of :math:`w`, it takes :math:`O(t w^2)` time and :math:`O(t w)` memory.
+    Stop words and rare words are removed first. A document with no word left is an isolated node.
+    No label is read. For :math:`t` words of text and a window of :math:`w`, it takes
+    :math:`O(t w^2)` time and :math:`O(t w)` memory.
 
+    Parameters
+    ----------
+    texts
+        One string for each document, labelled or not. Each is split by :func:`tokenize`.
+    window
+        The number of consecutive words in a run. A shorter document is one run, and 1 joins no
+        words.
+    min_count
+        A word is kept only if it is used at least this often in all the texts together.
+    stop_words
+        Words to remove, in lower case.
+
+    Examples
+    --------
     >>> from gdlbook.message_passing import text_graph
     >>> graph, words = text_graph(["red fox", "red wine", "white wine"], min_count=1)
     >>> graph.num_nodes, words
@@ -100,10 +129,20 @@ def _positive_pmi(present: scipy.sparse.csr_array) -> scipy.sparse.coo_array:
 class TextGCN(nn.Module):
     r"""The GCN :math:`\hat A \operatorname{ReLU}(\hat A X W_0) W_1 + b`, for :math:`X = I`.
 
-    :math:`W_0` is ``table``, with a row for each node, so the model belongs to one graph. Pass
-    ``x=None`` for :math:`I`, which is then never formed. With :math:`d` hidden units, a pass costs
-    :math:`O((n + m) d)`.
+    :math:`W_0` is ``table``, with a row for each node, so the model belongs to one graph. With
+    :math:`d` hidden units, a pass costs :math:`O((n + m) d)`.
 
+    Parameters
+    ----------
+    num_nodes
+        The number of documents and words in that graph.
+    classes
+        The number of classes, each of which gets a logit.
+    dropout
+        The dropout probability of the hidden layer.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import TextGCN, text_graph
     >>> graph = text_graph(["red fox", "red wine", "white wine"]).graph
@@ -126,6 +165,17 @@ class TextGCN(nn.Module):
     def forward(
         self, x: Features | None, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the logits, of shape ``(nodes, classes)``.
+
+        Parameters
+        ----------
+        x
+            ``None`` for :math:`I`, which is then never formed. Otherwise a dense or sparse matrix
+            of shape ``(nodes, num_nodes)``, which multiplies ``table``.
+        edge_index
+            An undirected graph: a tensor of shape ``(2, arcs)`` that lists each edge both ways, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``.
+        """
         n = len(self.table)
         if x is None and (found := getattr(edge_index, "num_nodes", n)) != n:
             raise ValueError(
@@ -151,9 +201,22 @@ def train_text_gcn(
 ) -> Fit:
     """Train a :class:`TextGCN`. The prediction is the logits of the documents, then of the words.
 
-    ``data`` holds ``y`` and the masks for the documents alone, which are the first nodes of
-    ``graph``. The epoch with the best validation accuracy is kept. Test labels are never read.
+    The epoch with the best validation accuracy is kept. Test labels are never read.
 
+    Parameters
+    ----------
+    data
+        Class numbers ``y``, ``train_mask``, ``val_mask`` and ``num_nodes``, for the documents
+        alone.
+    graph
+        The graph from :func:`text_graph`, whose first nodes are those documents.
+    dropout
+        The dropout probability of the hidden layer.
+    patience
+        Stop after this many epochs without a better one.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.message_passing import text_graph, train_text_gcn

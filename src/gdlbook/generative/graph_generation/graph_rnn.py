@@ -23,8 +23,15 @@ def bfs_rows(graph: nx.Graph) -> Tensor:
 
     Entry ``[i - 1, k - 1]`` says whether node ``i`` is joined to node ``i - k``, and ``M`` is the
     longest such look back. The order is drawn from torch's random state. Weights and loops are
-    ignored. The limit is 1,000 nodes.
+    ignored.
 
+    Parameters
+    ----------
+    graph
+        A connected, undirected NetworkX graph of 2 to 1,000 nodes.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.generative import bfs_rows
     >>> bfs_rows(nx.complete_graph(3)).int().tolist()
@@ -52,6 +59,14 @@ def bfs_rows(graph: nx.Graph) -> Tensor:
 def rows_to_graph(rows: Tensor) -> nx.Graph:
     """Undo :func:`bfs_rows`, up to the names of the nodes. The first empty row ends the graph.
 
+    Parameters
+    ----------
+    rows
+        Of shape ``(rows, width)``. Entry ``[i - 1, k - 1]`` is non-zero if node ``i`` is joined to
+        node ``i - k``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import rows_to_graph
     >>> list(rows_to_graph(torch.tensor([[1, 0], [0, 1], [0, 0], [1, 1]])).edges)
@@ -81,9 +96,20 @@ def _stacked(sequences: list[Tensor], length: int, width: int) -> Tensor:
 class GraphRNN(nn.Module):
     """A GRU that reads the rows so far, and an MLP that gives independent bits for the next.
 
-    This is the simple variant of You et al. (2018). ``width`` is the longest look back, and
-    samples are cut off at ``max_nodes``. A graph costs time in proportion to their product.
+    This is the simple variant of You et al. (2018). A graph costs time in proportion to
+    ``width * max_nodes``.
 
+    Parameters
+    ----------
+    width
+        The longest look back: a new node can be joined to this many nodes just before it.
+    max_nodes
+        The most nodes that a graph may have. Samples are cut off there.
+    hidden
+        The width of the GRU's state and of the MLP's hidden layer.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> import torch
     >>> from gdlbook.generative import GraphRNN
@@ -102,25 +128,53 @@ class GraphRNN(nn.Module):
         self.head = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, width))
 
     def forward(self, rows: Tensor) -> Tensor:
-        """Return logits for each of the ``(graphs, steps, width)`` rows, given the earlier ones."""
+        """Return logits for each row given the earlier ones, of shape ``(graphs, steps, width)``.
+
+        Parameters
+        ----------
+        rows
+            Floating-point 0s and 1s, of shape ``(graphs, steps, width)``, as from :meth:`rows_of`.
+        """
         previous = F.pad(rows[:, :-1], (0, 0, 1, 0), value=1.0)  # a row of ones starts a graph
         return self.head(self.gru(previous)[0])
 
     def rows_of(self, graphs: Sequence[nx.Graph], *, seed: int = 0) -> Tensor:
-        """Write graphs as the input of ``forward`` and :meth:`loss`, in random search orders."""
+        """Write graphs as ``(graphs, max_nodes, width)`` input for ``forward`` and :meth:`loss`.
+
+        Parameters
+        ----------
+        graphs
+            Connected, undirected NetworkX graphs. One that has more than ``max_nodes`` nodes, or
+            looks back further than ``width`` in the order drawn, is refused.
+        seed
+            Draws each graph's breadth-first order.
+        """
         with seeded(seed):
             sequences = [bfs_rows(graph) for graph in graphs]
         return _stacked(sequences, self.max_nodes, self.width).to(next(self.parameters()))
 
     def loss(self, rows: Tensor) -> Tensor:
-        """Minus the log-probability per graph. Each ends with one or more empty rows."""
+        """Return minus the log-probability of a graph's rows, averaged over the graphs.
+
+        Parameters
+        ----------
+        rows
+            Of shape ``(graphs, steps, width)``, as from :meth:`rows_of`. Each graph ends with one
+            or more empty rows.
+        """
         bits = F.binary_cross_entropy_with_logits(self(rows), rows, reduction="none")
         reached = F.pad(rows[:, :-1].any(2), (1, 0), value=True)
         return (bits.tril() * reached[..., None]).sum() / len(rows)  # row i has i + 1 bits
 
     @torch.no_grad()
     def sample_rows(self, count: int) -> Tensor:
-        """Draw ``(count, max_nodes - 1, width)`` rows, feeding each back as the next input."""
+        """Draw ``(count, max_nodes - 1, width)`` rows, feeding each back as the next input.
+
+        Parameters
+        ----------
+        count
+            The number of graphs whose rows are drawn.
+        """
         row, state, rows = next(self.parameters()).new_ones(count, 1, self.width), None, []
         for i in range(self.max_nodes - 1):
             out, state = self.gru(row, state)
@@ -130,7 +184,13 @@ class GraphRNN(nn.Module):
         return torch.cat(rows, 1)
 
     def sample(self, count: int) -> list[nx.Graph]:
-        """Draw ``count`` connected graphs."""
+        """Draw connected NetworkX graphs, from torch's random state.
+
+        Parameters
+        ----------
+        count
+            The number of graphs. ``count * max_nodes * width`` is limited to 200 million.
+        """
         _check_bits(count * self.max_nodes * self.width, "draw fewer graphs at a time")
         return [rows_to_graph(rows) for rows in self.sample_rows(count).cpu()]
 
@@ -149,10 +209,31 @@ def fit_graph_rnn(
 ) -> Fit:
     """Train on ``orders`` breadth-first orders of each graph; keep the best validation loss.
 
-    Draw graphs with ``fit.model.sample``. The prediction is the logits of the rows of ``val``.
-    Adam's rate falls to zero along a cosine. The sequences are padded to one size, and limited to
-    200 million bits in all. ``device`` defaults to :func:`~gdlbook.default_device`.
+    Draw graphs with ``fit.model.sample``. The prediction is the logits of the rows of ``val``. The
+    sequences are padded to one size, and limited to 200 million bits in all.
 
+    Parameters
+    ----------
+    train
+        The graphs to imitate: connected, undirected NetworkX graphs of 2 to 1,000 nodes.
+    val
+        Other such graphs, whose loss is measured every 50 steps and after the last.
+    hidden
+        The width of the GRU's state and of the MLP's hidden layer.
+    steps
+        The number of Adam updates, each on one batch.
+    orders
+        The number of random orders drawn for each training graph. A validation graph gets as many,
+        up to 5.
+    batch_size
+        The number of sequences in a step, drawn with replacement.
+    lr
+        The first learning rate, which falls to 0 along a cosine.
+    device
+        Where to train. ``None`` means :func:`~gdlbook.default_device`.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.generative import fit_graph_rnn
     >>> val = [nx.cycle_graph(4)]

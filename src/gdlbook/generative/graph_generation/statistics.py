@@ -15,8 +15,18 @@ Statistic = Literal["degree", "clustering"]
 def histograms(graphs: Sequence[nx.Graph], statistic: Statistic) -> np.ndarray:
     """Return a row per graph: the shares of its nodes by degree, or in 100 bins of clustering.
 
-    The table is dense, and limited to 20 million entries.
+    The ``(graphs, bins)`` table is dense, and limited to 20 million entries.
 
+    Parameters
+    ----------
+    graphs
+        Undirected NetworkX graphs, each with at least one node.
+    statistic
+        ``"degree"``, with a bin for each degree from 0 to the largest, or ``"clustering"``, with
+        equal bins for the clustering coefficient from 0 to 1.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.generative import histograms
     >>> histograms([nx.path_graph(4)], "degree")
@@ -59,6 +69,17 @@ def graph_mmd(first: Sequence[nx.Graph], second: Sequence[nx.Graph], statistic: 
     above zero. The kernel is not positive definite in general, so a slightly negative value is
     possible. Every pair of graphs is compared, so the limit is 5,000 graphs in a set.
 
+    Parameters
+    ----------
+    first
+        One set of undirected NetworkX graphs, such as a model's samples.
+    second
+        The set to compare it with, which may have another size.
+    statistic
+        Which :func:`histograms` to compare: ``"degree"`` or ``"clustering"``.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.generative import graph_mmd
     >>> round(graph_mmd([nx.cycle_graph(4)], [nx.complete_graph(4)], "degree"), 3)
@@ -91,6 +112,18 @@ def random_graphs_like(
     Erdős-Rényi graphs copy its numbers of nodes and edges. Barabási-Albert graphs copy its nodes,
     and attach each by the number of links that brings the edge count nearest.
 
+    Parameters
+    ----------
+    graphs
+        The NetworkX graphs whose sizes are copied, each with at least two nodes.
+    count
+        The number of graphs to draw.
+    model
+        ``"erdos-renyi"`` places the edges uniformly at random. ``"barabasi-albert"`` attaches each
+        new node to earlier ones in proportion to their degrees.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.generative import random_graphs_like
     >>> print(random_graphs_like([nx.cycle_graph(6)], 1)[0])

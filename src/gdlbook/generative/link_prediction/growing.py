@@ -26,6 +26,26 @@ class NodeSplit(LinkSplit):
     """A :class:`~gdlbook.links.LinkSplit` whose ``graph`` joins only the nodes listed in ``old``.
 
     The others keep their numbers and are isolated.
+
+    Attributes
+    ----------
+    graph
+        The training edges, in both directions: all that a model may see.
+    train
+        The edges among the old nodes, each listed once, of shape ``(2, count)``.
+    val
+        The edges whose later node is a validation node, of shape ``(2, count)``.
+    val_negative
+        As many non-edges whose later node is a validation node, in the same shape.
+    test
+        The edges whose later node is a test node, of shape ``(2, count)``.
+    test_negative
+        As many non-edges whose later node is a test node, in the same shape.
+    side
+        Each node's side of a bipartite graph, as Booleans of shape ``(nodes,)``. ``None`` for any
+        other graph.
+    old
+        The numbers of the old nodes, of shape ``(old nodes,)``.
     """
 
     old: Tensor
@@ -50,6 +70,18 @@ def split_nodes(
     of its later node, and each part gets as many distinct non-edges as it has edges. They join
     the two :func:`~gdlbook.links.sides` of a bipartite graph.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data``, or ``edge_index`` of shape
+        ``(2, arcs)``. A ``Data`` may give each node's ``side`` of a bipartite graph.
+    val
+        The share of the nodes held out for validation, above 0.
+    test
+        The share held out for testing, above 0. The two shares must sum to less than 1.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import split_nodes
     >>> split = split_nodes(datasets.block_model(100))
@@ -141,10 +173,26 @@ def fit_growing(
     """Train a :class:`VGAE` as G-GCN (Xu et al., 2019), on imagined histories of the old nodes.
 
     The result is as for :func:`fit_vgae`. The epoch is chosen on the validation nodes; no other use
-    is made of any new node. ``batches=0`` gives ordinary VGAE training on the old nodes, and
-    ``adaptive_prior=False`` keeps the standard prior at every stage. An epoch costs ``batches``
-    passes over the graph.
+    is made of any new node. An epoch costs ``batches`` passes over the graph.
 
+    Parameters
+    ----------
+    model
+        The auto-encoder, which is trained in place.
+    x
+        The features of all nodes, old and new, of shape ``(nodes, in_channels)``, dense or sparse.
+        They must not be the same on every node.
+    split
+        The result of :func:`split_nodes`.
+    batches
+        The number of random batches in which the old nodes arrive. Each stage of a history hides
+        the edges of its last batch. 0 gives ordinary VGAE training on the old nodes.
+    adaptive_prior
+        Whether each stage's codes are the prior of the next. Otherwise every stage has the standard
+        prior.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets, links
     >>> from gdlbook.generative import VGAE, fit_growing, split_nodes

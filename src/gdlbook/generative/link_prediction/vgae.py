@@ -21,10 +21,20 @@ def gaussian_kl(
 ) -> Tensor:
     r"""The Kullback-Leibler divergence of each row's diagonal Gaussian from its prior.
 
-    For the default prior :math:`N(0, I)` it is
-    :math:`\frac12 \sum_k (\mu_k^2 + \sigma_k^2 - 1) - \sum_k \log \sigma_k`. Any other is given
-    as ``(mean, log_std)``.
+    For the default prior :math:`N(0, I)` it is :math:`\frac12 \sum_k (\mu_k^2 + \sigma_k^2 - 1) -
+    \sum_k \log \sigma_k`. The result has shape ``(nodes,)``.
 
+    Parameters
+    ----------
+    mean
+        The means :math:`\mu`, of shape ``(nodes, latent)``.
+    log_std
+        The logarithms of the standard deviations :math:`\sigma`, in the same shape.
+    prior
+        The prior's ``(mean, log_std)``, which broadcast with those. ``None`` means :math:`N(0, I)`.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import gaussian_kl
     >>> gaussian_kl(torch.tensor([[0., 0.], [1., 2.]]), torch.zeros(2, 2))
@@ -39,8 +49,18 @@ class VGAE(nn.Module):
     r"""A GCN that gives each node a Gaussian code, and the decoder :math:`z_i \cdot z_j`.
 
     Kipf and Welling (2016). Calling it returns the means, of shape ``(nodes, latent)``.
-    With ``messages=False`` the encoder ignores the edges, which makes it an MLP.
 
+    Parameters
+    ----------
+    latent
+        The number of dimensions of a code.
+    dropout
+        The dropout probability of the input features.
+    messages
+        Whether the encoder passes messages. Otherwise it ignores the edges, and is an MLP.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import VGAE
     >>> z = VGAE(4)(torch.eye(4)[:2], torch.tensor([[0, 1], [1, 0]]))
@@ -70,6 +90,11 @@ class VGAE(nn.Module):
         """Read the identity matrix in place of ``x`` from now on, as the paper's VGAE* does.
 
         The first layer is made anew, with a row for each node.
+
+        Parameters
+        ----------
+        num_nodes
+            The number of nodes in the one graph that the model will then belong to.
         """
         like = self.first.weight
         with like.device:
@@ -79,7 +104,17 @@ class VGAE(nn.Module):
     def encode(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Return the mean and the logarithm of the standard deviation of every code."""
+        """Return the codes' means and log standard deviations, each of shape ``(nodes, latent)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse. They are not read
+            after :meth:`ignore_features`.
+        edge_index
+            An undirected graph: a tensor of shape ``(2, arcs)`` that lists each edge both ways, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``.
+        """
         if self.featureless:
             x = identity_features(len(self.first.weight), self.first.weight)
         x = dropout(as_features(x), self.dropout, self.training)
@@ -94,11 +129,30 @@ class VGAE(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the means of the codes, of shape ``(nodes, latent)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, in_channels)``, dense or sparse. They are not read
+            after :meth:`ignore_features`.
+        edge_index
+            An undirected graph: a tensor of shape ``(2, arcs)`` that lists each edge both ways, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``.
+        """
         return self.encode(x, edge_index, edge_weight)[0]
 
     @staticmethod
     def decode(z: Tensor, pairs: Tensor) -> Tensor:
-        """Return the logit of an edge for each column of ``pairs``."""
+        """Return the logit of an edge for each column of ``pairs``, of shape ``(count,)``.
+
+        Parameters
+        ----------
+        z
+            The nodes' codes, of shape ``(nodes, latent)``.
+        pairs
+            The node numbers of the pairs to score, of shape ``(2, count)``.
+        """
         return (z.index_select(0, pairs[0]) * z.index_select(0, pairs[1])).sum(1)
 
 
@@ -115,6 +169,24 @@ def vgae_loss(
 
     As in the authors' code, each node's pair with itself counts as an edge.
 
+    Parameters
+    ----------
+    mean
+        The means of the codes of ``n`` nodes, of shape ``(n, latent)``.
+    log_std
+        The logarithms of their standard deviations, in the same shape.
+    edges
+        The pairs that are joined, of shape ``(2, edges)``.
+    non_edges
+        Pairs that are not, of shape ``(2, count)``. They weigh as much as the edges in all,
+        whatever their number.
+    prior
+        The prior's ``(mean, log_std)``, as for :func:`gaussian_kl`. ``None`` means :math:`N(0, I)`.
+    kl_weight
+        The factor on the Kullback-Leibler divergence. With 0, only the cross-entropy remains.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import vgae_loss
     >>> sure, pair = torch.full((2, 1), -20.), torch.tensor([[0], [1]])
@@ -141,11 +213,28 @@ def fit_vgae(
 ) -> LinkFit:
     """Train with Adam, and keep the epoch with the best validation AUC.
 
-    The prediction is the means of the codes, and ``fit.score`` gives the logits of pairs. Each
-    epoch draws ``negatives`` non-edges per edge, so it takes time linear in the size of the graph.
-    For new, isolated nodes see :func:`fit_growing`. If ``x`` is ``None`` or the same on every node,
-    the model learns from the structure alone: see :meth:`VGAE.ignore_features`.
+    The prediction is the means of the codes, and ``fit.score`` gives the logits of pairs. An epoch
+    takes time linear in the size of the graph. For new, isolated nodes see :func:`fit_growing`.
 
+    Parameters
+    ----------
+    model
+        The auto-encoder, which is trained in place.
+    x
+        Node features, of shape ``(nodes, in_channels)``, dense or sparse. If they are ``None`` or
+        the same on every node, the model learns from the structure alone: see
+        :meth:`VGAE.ignore_features`.
+    split
+        The training and held-out edges, as from :func:`gdlbook.links.split_edges`.
+    negatives
+        How many non-edges each epoch draws for each training edge.
+    kl_weight
+        The factor on the Kullback-Leibler divergence in :func:`vgae_loss`.
+    evaluate_every
+        Measure the validation AUC after every so many epochs, and after the last.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets, links
     >>> from gdlbook.generative import VGAE, fit_vgae
@@ -177,6 +266,18 @@ def fit_vgae(
 def vgae_embedding(x: Features, graph: GraphLike, *, lr: float = 0.01, epochs: int = 200) -> Tensor:
     """Train a default :class:`VGAE` on every edge, and return its ``(nodes, 16)`` means.
 
+    Parameters
+    ----------
+    x
+        Node features, of shape ``(nodes, features)``, dense or sparse.
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data``, or ``edge_index`` of shape
+        ``(2, arcs)``.
+    epochs
+        The number of passes over the graph. Nothing is held out, so the last weights are kept.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import VGAE, vgae_embedding
     >>> z = vgae_embedding(torch.eye(4), torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), epochs=50)

@@ -32,9 +32,20 @@ def base_gcn(
 ) -> Fit:
     """Train the ordinary GCN from which both Bayesian ones start; validation picks the epoch.
 
-    The prediction is the class probabilities of all nodes. ``normalize`` passes ``data.x`` through
-    :class:`gdlbook.nodes.GCNScaler`.
+    The prediction is the class probabilities of all nodes.
 
+    Parameters
+    ----------
+    data
+        An undirected graph with ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and
+        ``val_mask``.
+    normalize
+        Whether to pass ``data.x`` through :class:`gdlbook.nodes.GCNScaler`.
+    weight_decay
+        The strength of the penalty on the first layer's weights. The second has none.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import base_gcn
     >>> from gdlbook.nodes import accuracy
@@ -61,8 +72,20 @@ def dropout_average(
 ) -> Tensor:
     """Monte Carlo dropout: the mean of ``model(x, graph)`` over passes with dropout switched on.
 
-    Pass a model that gives probabilities, as that of :func:`base_gcn` does.
+    The result has the shape of one pass, usually ``(nodes, classes)``.
 
+    Parameters
+    ----------
+    model
+        A network that gives probabilities, as that of :func:`base_gcn` does. It is put in training
+        mode for the passes, and then back in the mode that it had.
+    x
+        Node features, of shape ``(nodes, features)``, as the model takes them.
+    samples
+        The number of passes, each with new dropout masks.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import base_gcn, dropout_average
     >>> data = datasets.block_model(40)
@@ -119,17 +142,36 @@ def bayesian_gcn(
     """Average a GCN over block-model graphs and dropout masks (Zhang et al., 2019).
 
     Each round fits a :class:`BlockModel` to the observed graph, starting from the network's
-    predictions, and then takes a training step on each of ``graphs`` samples. The prediction is
-    the ``(n, C)`` probabilities, averaged over the steps after the first two fifths of the rounds.
-    The model keeps those steps' weights, and their graphs as ``fit.model.graphs``. The history
-    follows the single network from round to round, and chooses nothing. ``base`` defaults to
-    :func:`base_gcn`, and is not changed.
+    predictions, and then takes a training step on each of ``graphs`` samples. The prediction is the
+    ``(n, C)`` probabilities, averaged over the steps after the first two fifths of the rounds. The
+    model keeps those steps' weights, and their graphs as ``fit.model.graphs``. The history follows
+    the single network from round to round, and chooses nothing.
 
-    With few labels a GCN's probabilities are too flat to anchor the block model, so they are first
-    raised to the power ``sharpen``. ``harden`` samples from one-hot memberships, as the authors'
-    code does. The block model is a point estimate, so the result need not be calibrated: see
+    The block model is a point estimate, so the result need not be calibrated: see
     :func:`temperature_scale`.
 
+    Parameters
+    ----------
+    data
+        An undirected graph with ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and
+        ``val_mask``.
+    base
+        The result of :func:`base_gcn` from which to start. It is not changed. ``None`` trains one
+        with the default settings.
+    rounds
+        How many times the block model is fitted.
+    graphs
+        The number of graphs drawn in each round.
+    sharpen
+        The positive power to which the network's probabilities are raised before each fit. With few
+        labels they are otherwise too flat to anchor the block model.
+    harden
+        Whether to draw the graphs from one-hot memberships, as the authors' code does.
+    weight_decay
+        The strength of the penalty on the first layer's weights. The second has none.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import base_gcn, bayesian_gcn
@@ -177,11 +219,30 @@ def nonparametric_gcn(
     """Train a GCN on the graph of :func:`learn_graph`; average dropout masks (Pal et al., 2019).
 
     The prediction is the ``(n, C)`` probabilities, and the learned graph is the one entry of
-    ``fit.model.graphs``. The history's scores are validation losses. ``base`` supplies the
-    predicted labels and the network's shape, and defaults to :func:`base_gcn`. ``embedding``
-    defaults to :func:`vgae_embedding`. Its rows are scaled to length 1, because a VGAE compares
-    codes by product, not by distance.
+    ``fit.model.graphs``. The history's scores are validation losses.
 
+    Parameters
+    ----------
+    data
+        An undirected graph of up to 50,000 nodes, with ``x``, ``edge_index``, class numbers ``y``,
+        ``train_mask`` and ``val_mask``.
+    base
+        The result of :func:`base_gcn`, which supplies the predicted labels and the network's shape.
+        It is not changed. ``None`` trains one with the default settings.
+    embedding
+        A vector for each node, of shape ``(nodes, dimensions)``. ``None`` uses
+        :func:`vgae_embedding`. The rows are scaled to length 1, because a VGAE compares codes by
+        product, not by distance.
+    degree
+        Roughly how many neighbours a typical node has in the learned graph. More than ``nodes - 2``
+        counts as that.
+    samples
+        The number of dropout masks over which the prediction is averaged.
+    weight_decay
+        The strength of the penalty on the first layer's weights. The second has none.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import base_gcn, nonparametric_gcn

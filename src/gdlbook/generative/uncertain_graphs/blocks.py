@@ -20,9 +20,17 @@ class BlockModel:
     is joined with probability :math:`1 - e^{-r_{ij}}`. In a sparse graph that is almost
     :math:`r_{ij}`, the probability of Zhang et al. (2019), and it spares us any sum over pairs.
 
-    ``membership`` is ``(n, C)`` with rows that sum to 1, ``strength`` is ``(C,)``, and
-    ``background`` is :math:`\delta`, a scalar tensor no larger than any strength.
+    Attributes
+    ----------
+    membership
+        :math:`\pi`, of shape ``(nodes, communities)``, with rows that sum to 1.
+    strength
+        :math:`\beta`, the rate within each community, of shape ``(communities,)``.
+    background
+        :math:`\delta`, the rate between communities. A 0-d tensor, no larger than any strength.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import BlockModel
     >>> model = BlockModel(torch.eye(2)[[0, 0, 1]], torch.tensor([.3, .2]), torch.tensor(.01))
@@ -39,13 +47,25 @@ class BlockModel:
         return self.membership.index_select(0, nodes)
 
     def rate(self, pairs: Tensor) -> Tensor:
-        """The rate of each column of ``pairs``."""
+        """Return the rate of each column of ``pairs``, of shape ``(count,)``.
+
+        Parameters
+        ----------
+        pairs
+            Node numbers, of shape ``(2, count)``.
+        """
         return self.background + (self(pairs[0]) * self(pairs[1])) @ (
             self.strength - self.background
         )
 
     def log_likelihood(self, edges: Tensor) -> Tensor:
-        """The exact log-probability of the graph with these edges, each listed once."""
+        """Return the exact log-probability of a graph, as a 0-d tensor.
+
+        Parameters
+        ----------
+        edges
+            All the graph's edges, each listed once, of shape ``(2, edges)``.
+        """
         pi, n = self.membership, len(self.membership)
         shared = (pi.sum(0).square() - pi.square().sum(0)) / 2
         all_rates = self.background * (n * (n - 1) / 2) + shared @ (self.strength - self.background)
@@ -82,13 +102,28 @@ def fit_block_model(
 ) -> Fit:
     r"""Climb the log-posterior of a :class:`BlockModel`, from a classifier's ``probabilities``.
 
-    Those ``(n, C)`` numbers :math:`q` are both the start and the mode of a Dirichlet prior on the
-    memberships, which adds ``trust`` times :math:`\sum_{ik} q_{ik} \log \pi_{ik}`: it counts for
-    about ``trust`` edges. Strengths and background have flat priors. The optimiser is Adam, on
-    logarithms. Edge weights are ignored. A step costs :math:`O((n + m) C)`.
+    Those numbers :math:`q` are both the start and the mode of a Dirichlet prior on the memberships,
+    which adds ``trust`` times :math:`\sum_{ik} q_{ik} \log \pi_{ik}`. Strengths and background have
+    flat priors. The optimiser is Adam, on logarithms. With :math:`C` classes, a step costs
+    :math:`O((n + m) C)`.
 
     The prediction is the memberships. Nothing is held out: the history's scores are log-posteriors.
 
+    Parameters
+    ----------
+    graph
+        An undirected :class:`~gdlbook.graph.Graph`, PyG ``Data``, or ``edge_index`` of shape
+        ``(2, arcs)``. Edge weights are ignored.
+    probabilities
+        :math:`q`, of shape ``(nodes, classes)``, with rows that sum to 1. Each class becomes a
+        community.
+    trust
+        The weight of the prior, which counts for about this many edges at each node. 0 removes it.
+    steps
+        The number of Adam updates.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import fit_block_model
     >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])

@@ -17,6 +17,19 @@ def reliability(
     Returns each non-empty bin's mean confidence, its accuracy and its share of the nodes, all as
     fractions.
 
+    Parameters
+    ----------
+    probabilities
+        The class probabilities of all nodes, of shape ``(nodes, classes)``. Each row sums to 1.
+    data
+        Holds the class numbers ``y`` and the mask.
+    mask
+        The name of the Boolean mask of the nodes to score, such as ``"test_mask"``.
+    bins
+        The number of equal intervals into which confidence, from 0 to 1, is divided.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.generative import reliability
@@ -37,6 +50,19 @@ def reliability(
 def calibration_error(probabilities: Tensor, data: Data, mask: str, *, bins: int = 10) -> float:
     """The expected calibration error: the mean gap of confidence from accuracy, in points.
 
+    Parameters
+    ----------
+    probabilities
+        The class probabilities of all nodes, of shape ``(nodes, classes)``. Each row sums to 1.
+    data
+        Holds the class numbers ``y`` and the mask.
+    mask
+        The name of the Boolean mask of the nodes to score, such as ``"test_mask"``.
+    bins
+        The number of equal intervals into which confidence, from 0 to 1, is divided.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.generative import calibration_error
@@ -51,8 +77,18 @@ def calibration_error(probabilities: Tensor, data: Data, mask: str, *, bins: int
 def temperature_scale(probabilities: Tensor, data: Data) -> Tensor:
     """Raise probabilities to the power that best fits the validation labels, and renormalise.
 
-    No prediction changes class. The power lies between 1/20 and 20.
+    The result has the same shape, and no prediction changes class. The power lies between 1/20 and
+    20.
 
+    Parameters
+    ----------
+    probabilities
+        The class probabilities of all nodes, of shape ``(nodes, classes)``. Each row sums to 1.
+    data
+        Holds the class numbers ``y`` and ``val_mask``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.generative import temperature_scale

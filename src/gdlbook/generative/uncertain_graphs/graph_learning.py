@@ -18,14 +18,29 @@ def edge_weights(
 ) -> Tensor:
     r"""Minimise :math:`\sum_{ij} A_{ij} Z_{ij} - \sum_i \log d_i + \|A\|_F^2` over :math:`A \ge 0`.
 
-    :math:`A` is symmetric with degrees :math:`d`, and is zero outside ``pairs``, a ``(2, count)``
-    tensor that lists each candidate once. ``distance`` holds their :math:`Z_{ij}`, and the result
-    their weights. Other coefficients on the last two terms only rescale :math:`Z` and :math:`A`.
+    :math:`A` is symmetric with degrees :math:`d`, and is zero outside ``pairs``. The result holds
+    their weights, in shape ``(count,)``. Other coefficients on the last two terms only rescale
+    :math:`Z` and :math:`A`.
 
     The solution is :math:`A_{ij} = \max(0, u_i + u_j - 2 Z_{ij}) / 4` with :math:`u_i d_i = 1`.
     We climb the dual in :math:`u` until that holds to within ``tolerance``. A step takes time
     linear in the number of pairs.
 
+    Parameters
+    ----------
+    pairs
+        The candidate edges, each listed once, of shape ``(2, count)``.
+    distance
+        Each pair's :math:`Z_{ij}`, finite and non-negative, of shape ``(count,)``.
+    num_nodes
+        The number of nodes, each of which must be in some pair.
+    tolerance
+        The search ends when every :math:`u_i d_i` is within this of 1.
+    steps
+        The most steps to take. If they run out, the last weights are returned with a warning.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import edge_weights
     >>> edge_weights(torch.tensor([[0], [1]]), torch.tensor([1.]), 2).round(decimals=2)
@@ -80,6 +95,20 @@ def learn_graph(embedding: Tensor, labels: Tensor, graph: GraphLike, *, degree: 
 
     The search takes quadratic time but linear memory. The limit is 50,000 nodes.
 
+    Parameters
+    ----------
+    embedding
+        A vector for each node, of shape ``(nodes, dimensions)``.
+    labels
+        Each node's known or predicted class number, of shape ``(nodes,)``.
+    graph
+        The observed graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data``, or an ``edge_index`` of
+        shape ``(2, arcs)``.
+    degree
+        Roughly how many neighbours a typical node should keep, from 1 to ``nodes - 2``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.generative import learn_graph
     >>> points = torch.tensor([[0.], [.1], [5.], [5.1]])

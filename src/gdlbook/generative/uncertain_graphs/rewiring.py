@@ -16,6 +16,16 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
 
     The number of edges stays the same. A bipartite graph stays so. Weights and loops are dropped.
 
+    Parameters
+    ----------
+    data
+        An undirected graph with an ``edge_index`` and, optionally, each node's ``side`` of a
+        bipartite graph.
+    share
+        The share of the edges to swap, from 0 to 1.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.generative import rewire
     >>> data = datasets.block_model(100)

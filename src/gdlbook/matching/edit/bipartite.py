@@ -34,11 +34,20 @@ def cost_matrix(
 
     Parameters
     ----------
-    substitute, delete, insert
-        Of shapes ``(..., n1, n2)``, ``(..., n1)`` and ``(..., n2)``.
+    substitute
+        The cost of turning each node of the first graph into each node of the second, of shape
+        ``(..., n1, n2)``.
+    delete
+        The cost of deleting each node of the first graph, of shape ``(..., n1)``.
+    insert
+        The cost of inserting each node of the second graph, of shape ``(..., n2)``.
+    kind
+        ``"bp"``, in which any node may stay unmatched, or ``"no-bp"``, in which only the larger
+        graph's surplus nodes do.
     sizes
-        For a padded batch, the true ``n1`` and ``n2`` of each pair. Each pair's matrix is then the
-        top-left block of the result, as :func:`sinkhorn` expects.
+        For a padded batch, the true ``n1`` and ``n2`` of each pair, as two tensors of shape
+        ``(...)``. Each pair's matrix is then the top-left block of the result, as :func:`sinkhorn`
+        expects. ``None`` means that there is no padding.
 
     Examples
     --------
@@ -72,9 +81,23 @@ def local_costs(
     """Return costs for :func:`cost_matrix` that look at each node and the labels of its edges.
 
     A node pays for its own edit, and for half of the cheapest edits of its edges, since every edge
-    has two ends. Their best assignment therefore costs no more than the edit distance. The tensors
-    are on the CPU.
+    has two ends. Their best assignment therefore costs no more than the edit distance. The costs of
+    substitution, deletion and insertion have shapes ``(n1, n2)``, ``(n1,)`` and ``(n2,)``, and are
+    on the CPU.
 
+    Parameters
+    ----------
+    g1
+        The NetworkX graph to edit. Its nodes and edges may have a ``"label"``.
+    g2
+        The NetworkX graph that the edits must produce. It is directed only if ``g1`` is.
+    relabel
+        The cost of changing the label of a node or an edge.
+    indel
+        The cost of inserting or deleting a node or an edge. A deleted node's edges cost extra.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import local_costs
     >>> local_costs(nx.path_graph(2), nx.path_graph(3))[0]
@@ -111,6 +134,19 @@ def hungarian_bounds(
     The upper pays for the edits that this assignment really implies (Riesen and Bunke, 2009), and
     through ties it depends on the order of the nodes.
 
+    Parameters
+    ----------
+    g1
+        The NetworkX graph to edit. Its nodes and edges may have a ``"label"``.
+    g2
+        The NetworkX graph that the edits must produce. It is directed only if ``g1`` is.
+    relabel
+        The cost of changing the label of a node or an edge.
+    indel
+        The cost of inserting or deleting a node or an edge. A deleted node's edges cost extra.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import hungarian_bounds
     >>> hungarian_bounds(nx.star_graph(3), nx.star_graph(4))
@@ -131,6 +167,13 @@ def count_features(graphs: Sequence[nx.Graph]) -> Tensor:
     edges, and then the L1 distances between their numbers of nodes, numbers of edges, counts of
     node labels, counts of edge labels, and sorted degrees.
 
+    Parameters
+    ----------
+    graphs
+        NetworkX graphs, all directed or all undirected. Nodes and edges may have a ``"label"``.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import count_features
     >>> count_features([nx.path_graph(2), nx.path_graph(3)])[0, 1]

@@ -28,6 +28,10 @@ def edit_distance(
 
     Parameters
     ----------
+    g1
+        The NetworkX graph to edit.
+    g2
+        The NetworkX graph that the edits must produce.
     relabel
         The cost of changing the label of a node or an edge.
     indel
@@ -47,8 +51,17 @@ def edit_distance(
 
 
 def edit_distance_matrix(graphs: Sequence[nx.Graph], **options: float) -> Tensor:
-    """Return :func:`edit_distance`, with its options, among up to 2,000 ``graphs``, on the CPU.
+    """Return the ``(graphs, graphs)`` matrix of :func:`edit_distance`, on the CPU.
 
+    Parameters
+    ----------
+    graphs
+        Up to 2,000 NetworkX graphs of at most 20 nodes, all directed or all undirected.
+    **options
+        ``relabel``, ``indel`` and ``timeout``, passed to :func:`edit_distance` for each pair.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import edit_distance_matrix
     >>> edit_distance_matrix([nx.path_graph(2), nx.path_graph(3)])
@@ -73,9 +86,22 @@ def assignment_cost(
 ) -> float:
     """Return the cost of the edits that an assignment implies: an upper bound on the distance.
 
-    ``assignment`` maps nodes of ``g1`` to distinct nodes of ``g2``. All other nodes of ``g1`` are
-    deleted, and all other nodes of ``g2`` inserted.
+    Parameters
+    ----------
+    g1
+        The NetworkX graph to edit. Its nodes and edges may have a ``"label"``.
+    g2
+        The NetworkX graph that the edits must produce. It is directed only if ``g1`` is.
+    assignment
+        Maps nodes of ``g1`` to distinct nodes of ``g2``. All other nodes of ``g1`` are deleted, and
+        all other nodes of ``g2`` inserted.
+    relabel
+        The cost of changing the label of a node or an edge.
+    indel
+        The cost of inserting or deleting a node or an edge. A deleted node's edges cost extra.
 
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import assignment_cost
     >>> assignment_cost(nx.path_graph(2), nx.path_graph(3), {0: 0, 1: 2})
@@ -106,6 +132,23 @@ def best_assignment(
 ) -> dict[Hashable, Hashable]:
     """Return an assignment whose :func:`assignment_cost` is the :func:`edit_distance`.
 
+    It is a dictionary from nodes of ``g1`` to nodes of ``g2``. A graph has at most 20 nodes.
+
+    Parameters
+    ----------
+    g1
+        The NetworkX graph to edit. Its nodes and edges may have a ``"label"``.
+    g2
+        The NetworkX graph that the edits must produce. It is directed only if ``g1`` is.
+    relabel
+        The cost of changing the label of a node or an edge.
+    indel
+        The cost of inserting or deleting a node or an edge. A deleted node's edges cost extra.
+    timeout
+        Raise ``TimeoutError`` if the search has not ended after so many seconds.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import best_assignment
     >>> best_assignment(nx.path_graph("abc"), nx.star_graph(2))["b"]  # centre to centre

@@ -122,17 +122,25 @@ class GraphDistanceNetwork(nn.Module):
     Parameters
     ----------
     graphs
-        Training graphs, from which the labels are read. Give the same ones to reload saved weights.
+        NetworkX graphs, from which the node and edge labels are read: usually the training set.
+        Give the same ones to reload saved weights.
     norm
         :math:`\nu`: ``"l1"``, ``"l2"``, or ``"mlp"``, a network with ``norm_hidden`` units that is
         built so that :math:`\nu(-v) = \nu(v)`.
     matrix
-        The ``kind`` of :func:`cost_matrix`.
-    reg, steps
-        For :func:`sinkhorn`. ``"auto"`` takes 10 steps, or 40 for the BP matrix, which needs more.
-        With ``None`` it converges, and the distance is symmetric even between graphs of equal size.
-    hidden, layers
-        The encoder's width and depth.
+        The ``kind`` of :func:`cost_matrix`: ``"bp"``, or the smaller ``"no-bp"``.
+    reg
+        The regularisation of :func:`sinkhorn`. The smaller, the harder the assignment of nodes.
+    steps
+        The number of Sinkhorn steps. ``"auto"`` takes 10, or 40 for the BP matrix, which needs
+        more. With ``None`` it converges, and the distance is symmetric even between graphs of equal
+        size.
+    hidden
+        The width of each layer of the encoder.
+    layers
+        The encoder's number of rounds of message passing.
+    norm_hidden
+        The width of the hidden layer of the ``"mlp"`` norm. The other norms have none.
 
     Examples
     --------
@@ -174,7 +182,13 @@ class GraphDistanceNetwork(nn.Module):
         self.alpha = nn.Parameter(torch.ones(channels))
 
     def pack(self, graphs: Sequence[nx.Graph]) -> PackedGraphs:
-        """Encode graphs once. Unknown labels get a warning."""
+        """Encode graphs once, for many calls of the model. Unknown labels get a warning.
+
+        Parameters
+        ----------
+        graphs
+            NetworkX graphs of up to 200 nodes, directed only if the model's own graphs were.
+        """
         n = max([1, *map(len, graphs)])
         instead = "use hungarian_bounds, or count_features, which matches no nodes"
         check_size("GraphDistanceNetwork", n, 200, instead=instead)
@@ -193,9 +207,15 @@ class GraphDistanceNetwork(nn.Module):
     def forward(
         self, graphs: Sequence[nx.Graph] | PackedGraphs, pairs: Tensor | np.ndarray | None = None
     ) -> Tensor:
-        """Return the distance for each column of ``pairs``, which holds indices into ``graphs``.
+        """Return the distance for each column of ``pairs``, of shape ``(pairs,)``.
 
-        Without ``pairs``, return the :meth:`distance_matrix`, which has no gradient.
+        Parameters
+        ----------
+        graphs
+            NetworkX graphs, or the result of :meth:`pack`.
+        pairs
+            Indices into ``graphs``, of shape ``(2, pairs)``. With ``None``, return the
+            :meth:`distance_matrix`, which has no gradient.
         """
         if pairs is None:
             return self.distance_matrix(graphs)
@@ -224,7 +244,13 @@ class GraphDistanceNetwork(nn.Module):
 
     @torch.no_grad()
     def distance_matrix(self, graphs: Sequence[nx.Graph] | PackedGraphs) -> Tensor:
-        """Return the symmetric matrix of distances among up to 2,000 graphs, without gradients."""
+        """Return the symmetric ``(graphs, graphs)`` matrix of distances, without gradients.
+
+        Parameters
+        ----------
+        graphs
+            Up to 2,000 NetworkX graphs, or the result of :meth:`pack`.
+        """
         check_count(graphs, instead="call the model on chosen pairs")
         pairs = np.stack(np.triu_indices(len(graphs)))
         first, second = torch.as_tensor(pairs, device=self.alpha.device)

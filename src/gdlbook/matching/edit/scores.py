@@ -7,6 +7,13 @@ from torch import Tensor
 def all_pairs(count: int, *, device: torch.device | str = "cpu") -> Tensor:
     """Return the ``(2, pairs)`` indices of all unordered pairs of distinct graphs.
 
+    Parameters
+    ----------
+    count
+        The number of graphs.
+
+    Examples
+    --------
     >>> from gdlbook.matching import all_pairs
     >>> all_pairs(3)
     tensor([[0, 0, 1],
@@ -18,6 +25,15 @@ def all_pairs(count: int, *, device: torch.device | str = "cpu") -> Tensor:
 def pair_rmse(predicted: Tensor, distances: Tensor) -> float:
     """Return the root mean squared difference of two distance matrices, above the diagonal.
 
+    Parameters
+    ----------
+    predicted
+        The estimated distances, of shape ``(graphs, graphs)``.
+    distances
+        The true distances, in the same shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import pair_rmse
     >>> pair_rmse(torch.zeros(2, 2), torch.tensor([[0., 3.], [3., 0.]]))
@@ -33,6 +49,18 @@ def pair_loss(distance: Tensor, same: Tensor, *, margin: float = 1.0) -> Tensor:
 
     Elsewhere :math:`t = -1`. Li et al. (2019).
 
+    Parameters
+    ----------
+    distance
+        The distance :math:`d` between the graphs of each pair, of shape ``(pairs,)``.
+    same
+        Whether each pair belongs together: Booleans whose shape broadcasts with ``distance``.
+    margin
+        :math:`\gamma`. A pair that belongs together costs nothing below the distance
+        :math:`1 - \gamma`, and any other costs nothing above :math:`1 + \gamma`.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import pair_loss
     >>> pair_loss(torch.tensor([0.5, 3.0]), torch.tensor([True, False]))
@@ -46,6 +74,17 @@ def pair_loss(distance: Tensor, same: Tensor, *, margin: float = 1.0) -> Tensor:
 def triplet_loss(near: Tensor, far: Tensor, *, margin: float = 1.0) -> Tensor:
     r"""Return the mean of :math:`\max(0, d_\text{near} - d_\text{far} + \gamma)`.
 
+    Parameters
+    ----------
+    near
+        The distance from each anchor to a graph of its own group, of shape ``(triplets,)``.
+    far
+        The distance from each anchor to a graph of another group, in the same shape.
+    margin
+        :math:`\gamma`, by how much ``far`` must exceed ``near`` to cost nothing.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import triplet_loss
     >>> triplet_loss(torch.tensor([1.0, 1.0]), torch.tensor([1.5, 4.0]))
@@ -62,6 +101,16 @@ def similarity_scores(distances: Tensor, groups: Tensor) -> dict[str, float]:
     rather than a sample, so they equal the expected scores under balanced negatives. A tie is half
     right.
 
+    Parameters
+    ----------
+    distances
+        The distance between every two graphs, of shape ``(graphs, graphs)``.
+    groups
+        The number of each graph's group, of shape ``(graphs,)``. There must be at least two groups,
+        and a group with two graphs or more.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import similarity_scores
     >>> similarity_scores(torch.tensor([[0., 2, 1], [2, 0, 3], [1, 3, 0]]), torch.tensor([0, 0, 1]))

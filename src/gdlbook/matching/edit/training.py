@@ -30,10 +30,27 @@ def fit_distances(
 ) -> Fit:
     """Fit ``model`` to known distances by squared error, and keep its best validation epoch.
 
-    ``train`` and ``val`` each hold a list of graphs and the square matrix of their distances. An
-    epoch visits every pair of training graphs once. The prediction is the matrix of distances among
-    the graphs of ``val``, and the scores in the history are RMSEs.
+    An epoch visits every pair of training graphs once. The prediction is the matrix of distances
+    among the graphs of ``val``, and the scores in the history are RMSEs.
 
+    Parameters
+    ----------
+    model
+        The network, which is trained in place.
+    train
+        A list of two or more NetworkX graphs, and their distances, of shape ``(graphs, graphs)``.
+    val
+        The same for up to 2,000 other graphs, which choose the epoch.
+    batch_size
+        The number of pairs of graphs in a step.
+    lr
+        The learning rate of AdamW, which warms up over the first twentieth of the steps and falls
+        to 0 along a cosine.
+    weight_decay
+        AdamW's decay: each step shrinks the weights by this share times the learning rate.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.matching import GraphDistanceNetwork, edit_distance_matrix, fit_distances
     >>> paths = [nx.path_graph(n) for n in (2, 4, 5, 7)], [nx.path_graph(n) for n in (3, 6)]
@@ -78,11 +95,32 @@ def fit_similarity(
 ) -> Fit:
     """Train ``model`` to put the graphs of a group close together, and others far apart.
 
-    ``train`` and ``val`` each hold a list of graphs and the group of each. An epoch draws a triplet
-    for every graph, which the ``"pair"`` loss reads as one pair of each kind. The epoch that is
-    kept has the best validation triplet accuracy, on triplets drawn once. The prediction is the
-    matrix of distances among the graphs of ``val``.
+    An epoch draws a triplet for every graph. The epoch that is kept has the best validation triplet
+    accuracy, on triplets drawn once. The prediction is the matrix of distances among the graphs of
+    ``val``.
 
+    Parameters
+    ----------
+    model
+        The network, which is trained in place.
+    train
+        A list of NetworkX graphs, and the number of each one's group, of shape ``(graphs,)``. There
+        must be at least two groups, and a group with two graphs or more.
+    val
+        The same for up to 2,000 other graphs, which choose the epoch.
+    loss
+        ``"triplet"`` for :func:`triplet_loss`, or ``"pair"`` for :func:`pair_loss`, which reads a
+        triplet as one pair from the same group and one from different groups.
+    batch_size
+        The number of triplets in a step.
+    lr
+        The learning rate of AdamW, which warms up over the first twentieth of the steps and falls
+        to 0 along a cosine.
+    weight_decay
+        AdamW's decay: each step shrinks the weights by this share times the learning rate.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> import torch
     >>> from gdlbook.matching import GraphDistanceNetwork, fit_similarity, similarity_scores

@@ -21,9 +21,21 @@ DEGREE_FEATURES = 12
 def noisy_copy(network: GraphLike, *, add: float = 0.0, remove: float = 0.0, seed: int = 0) -> Pair:
     """Pair an undirected network with a shuffled copy that has lost and gained random edges.
 
-    ``add`` and ``remove`` are shares of its edges. New edges join nodes that were not linked, as
-    far as there are any. Weights, self-loops and features are dropped from both graphs.
+    New edges join nodes that were not linked, as far as there are any. Weights, self-loops and
+    features are dropped from both graphs.
 
+    Parameters
+    ----------
+    network
+        Up to 5,000 nodes, as a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``
+        of shape ``(2, arcs)``.
+    add
+        How many edges the copy gains, as a share of the network's edges. It may exceed 1.
+    remove
+        The share of the network's edges that the copy loses, from 0 to 1.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.matching import noisy_copy
@@ -55,6 +67,13 @@ def with_degree_features(pair: Pair) -> Pair:
     two edge types, weighted :math:`1/\sqrt{d_i}` and :math:`1/\sqrt{d_i d_j}`; the first keeps the
     variance of random signals at 1. Weights and self-loops are ignored.
 
+    Parameters
+    ----------
+    pair
+        The two networks, of which only the nodes and edges are read. Its ``truth`` is kept.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.matching import Pair, with_degree_features
@@ -86,17 +105,35 @@ def fit_aligner(
     weight_decay: float = 0.0,
     seed: int = 0,
 ) -> Fit:
-    """Train a matcher on noisy copies of pieces of one network. No true match is needed.
+    r"""Train a matcher on noisy copies of pieces of one network. No true match is needed.
 
-    Each piece is the ``piece`` nodes nearest to a random one. One side of a training pair has
-    fewer edges than the other: up to the share ``noise`` of them is added or removed at random.
-    ``model`` must take 12 features and 2 edge types, and is moved to the network's device. The
-    default is a :class:`SinkhornMatcher` with ``accumulate=True`` and 32 signals. ``seed`` draws
-    the pieces and the noise.
-
-    The prediction is the final :math:`\\log M` between the network and itself, which shows the
+    The prediction is the final :math:`\log M` between the network and itself, which shows the
     nodes that the model cannot tell apart. The history's scores are Hits@1 on further noisy pieces.
 
+    Parameters
+    ----------
+    network
+        An undirected graph of up to 5,000 nodes: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or
+        an ``edge_index`` of shape ``(2, arcs)``.
+    model
+        A matcher for 12 features and 2 edge types, which is moved to the network's device and
+        trained in place. ``None`` makes a :class:`SinkhornMatcher` with ``accumulate=True`` and 32
+        signals.
+    noise
+        The largest share of a piece's edges, from 0 to 1, that its copy gains or loses at random. A
+        copy does one or the other, so one side of a training pair has fewer edges.
+    steps
+        The number of Adam updates, each on a new piece.
+    piece
+        The number of nodes in a piece, at least 2. They are those nearest to a random node.
+    lr
+        The first learning rate, which falls to 0 along a cosine.
+    seed
+        Draws the pieces and the noise. The first weights and the random signals come from torch's
+        random state instead.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.matching import Pair, batch_pairs, fit_aligner, with_degree_features
@@ -152,13 +189,29 @@ def align_networks(
     """Return a distinct target node for each source node, or -1 if the targets run out.
 
     The networks are undirected, with at most 5,000 nodes, and only their edges are read. The
-    default ``model`` is trained on the spot, by :func:`fit_aligner` on the source. Its match after
-    ``rounds`` rounds of consensus is rounded by :func:`one_to_one`. Consensus cannot break a
-    symmetry, so up to ``restarts`` more tries jitter the target's features, and the answer that
-    preserves most edges is kept. This is a heuristic, and unrelated networks get an answer too, so
-    check it with :func:`edges_preserved`. A round takes :math:`O(n^2)` time and memory, and the
-    rounding up to :math:`O(n^3)` time.
+    model's last match is rounded by :func:`one_to_one`, and the result has shape
+    ``(source nodes,)``. This is a heuristic, and unrelated networks get an answer too, so check it
+    with :func:`edges_preserved`. A round takes :math:`O(n^2)` time and memory, and the rounding up
+    to :math:`O(n^3)` time.
 
+    Parameters
+    ----------
+    source
+        The network whose nodes look for partners: a :class:`~gdlbook.graph.Graph`, a PyG ``Data``
+        or an ``edge_index`` of shape ``(2, arcs)``.
+    target
+        The network in which they look, in any of the same forms.
+    model
+        A trained matcher, such as ``fit_aligner(source).model``. ``None`` trains one on the spot,
+        by :func:`fit_aligner` on the source.
+    rounds
+        The number of rounds of consensus in each try. A model built with ``rounds=0`` runs none.
+    restarts
+        The most tries after the first. Consensus cannot break a symmetry, so each of them jitters
+        the target's features, and the answer that preserves most edges is kept.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from torch_geometric.utils import from_networkx
     >>> from gdlbook.matching import align_networks, edges_preserved, fit_aligner, noisy_copy
@@ -191,6 +244,18 @@ def edges_preserved(source: GraphLike, target: GraphLike, partners: Tensor) -> f
 
     This needs no true match. A source without edges scores 100.
 
+    Parameters
+    ----------
+    source
+        The undirected network whose edges are counted: a :class:`~gdlbook.graph.Graph`, a PyG
+        ``Data`` or an ``edge_index`` of shape ``(2, arcs)``.
+    target
+        The undirected network in which they are sought, in any of the same forms.
+    partners
+        The target node of each source node, or -1 for none, of shape ``(source nodes,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.matching import edges_preserved

@@ -51,22 +51,25 @@ class DifferenceMLP(nn.Module):
 
 
 class Matcher(nn.Module):
-    """What :class:`SoftmaxMatcher` and :class:`SinkhornMatcher` share.
+    r"""What :class:`SoftmaxMatcher` and :class:`SinkhornMatcher` share.
 
-    ``model(batch)`` returns :math:`\\log M` in shape ``(1 + rounds, pairs, n1, n2)``, with ``-inf``
-    on padding: the match by embeddings, and then the match after each round.
-    ``model(batch, rounds=20)`` runs more or fewer rounds than in training, and ``history=False``
-    keeps only the last match. In evaluation mode every call draws the same random signals, so the
-    answer is repeatable. A round takes :math:`O(n_1 n_2)` time and memory, in training too.
+    ``model(batch)`` returns :math:`\log M` in shape ``(1 + rounds, pairs, n1, n2)``, with ``-inf``
+    on padding: the match by embeddings, and then the match after each round. In evaluation mode
+    every call draws the same random signals, so the answer is repeatable. A round takes
+    :math:`O(n_1 n_2)` time and memory, in training too.
 
     Parameters
     ----------
-    in_channels, edge_types
-        The widths of ``x`` and of ``edge_attr``. Point clouds have 1 and 9.
-    hidden, layers
-        The width and depth of the network that embeds the nodes.
+    in_channels
+        The number of columns of each graph's ``x``. Point clouds have 1.
+    edge_types
+        The number of columns of each graph's ``edge_attr``, or 1 without it. Point clouds have 9.
+    hidden
+        The width of the network that embeds the nodes.
+    layers
+        The depth of that network.
     rounds
-        Rounds of consensus; 0 matches by embeddings alone.
+        The number of rounds of consensus; 0 matches by embeddings alone.
     signals
         The number of random signals, and the width of the one-layer network that spreads them.
 
@@ -100,19 +103,49 @@ class Matcher(nn.Module):
         self.judge = DifferenceMLP(signals)
 
     def consensus(self, batch: PairBatch, log_match: Tensor) -> Tensor:
-        """Send random signals through the match, spread them on both graphs, and compare."""
+        """Send random signals through the match, spread them on both graphs, and compare.
+
+        The result is a learned correction for every two nodes, of shape ``(pairs, n1, n2)``.
+
+        Parameters
+        ----------
+        batch
+            The pairs of graphs, from :func:`batch_pairs`.
+        log_match
+            The logarithm of the current match, of shape ``(pairs, n1, n2)``.
+        """
         sent = log_match.new_empty(*batch.sources.shape, self.signals).normal_()
         arrived = log_match.exp().mT @ sent
         spread = self.spread(torch.cat([sent, arrived], dim=1), batch.adjacency)
         return in_blocks(self.judge, *batch.split(spread))
 
     def matches(self, batch: PairBatch, rounds: int) -> Iterator[Tensor]:
-        """Yield the logarithm of the match, before consensus and after each round."""
+        """Yield ``(pairs, n1, n2)`` logarithms of the match, before consensus and after each round.
+
+        Parameters
+        ----------
+        batch
+            The pairs of graphs, from :func:`batch_pairs`.
+        rounds
+            The number of rounds of consensus to run.
+        """
         raise NotImplementedError("use SoftmaxMatcher or SinkhornMatcher")
 
     def forward(
         self, batch: PairBatch, *, rounds: int | None = None, history: bool = True
     ) -> Tensor:
+        """Return the logarithm of each match, of shape ``(1 + rounds, pairs, n1, n2)``.
+
+        Parameters
+        ----------
+        batch
+            The pairs of graphs, from :func:`batch_pairs`.
+        rounds
+            The number of rounds of consensus, which may be more or fewer than in training. ``None``
+            takes the model's own. A model built with ``rounds=0`` can run none.
+        history
+            Whether to return every match. Otherwise the first axis holds the last match alone.
+        """
         if not isinstance(batch, PairBatch):
             raise TypeError(f"expected the result of batch_pairs, got {type(batch).__name__}")
         widths = batch.x.shape[-1], batch.adjacency.shape[0] // batch.adjacency.shape[1]
@@ -131,13 +164,30 @@ class Matcher(nn.Module):
 
 
 class SoftmaxMatcher(Matcher):
-    r"""Deep Graph Matching Consensus (Fey et al., 2020). Arguments as for :class:`Matcher`.
+    r"""Deep Graph Matching Consensus (Fey et al., 2020). Call it as any :class:`Matcher`.
 
     The scores start as :math:`Z = H_s H_t^\top`, and the match :math:`M` is their row-wise softmax.
     Each round draws Gaussian signals :math:`R`, spreads them as :math:`O_s = \psi(R)` and
     :math:`O_t = \psi(M^\top R)`, and adds :math:`\mathrm{MLP}(O_{s,i} - O_{t,j})` to
     :math:`Z_{ij}`.
 
+    Parameters
+    ----------
+    in_channels
+        The number of columns of each graph's ``x``. Point clouds have 1.
+    edge_types
+        The number of columns of each graph's ``edge_attr``, or 1 without it. Point clouds have 9.
+    hidden
+        The width of the network that embeds the nodes.
+    layers
+        The depth of that network.
+    rounds
+        The number of rounds of consensus; 0 matches by embeddings alone.
+    signals
+        The number of random signals, and the width of the one-layer network that spreads them.
+
+    Examples
+    --------
     >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, point_cloud_pairs
     >>> batch = batch_pairs(point_cloud_pairs(1, points=3, outliers=2))
     >>> SoftmaxMatcher(1, 9)(batch)[-1].exp().sum(-1).detach().round(decimals=3)
@@ -145,6 +195,15 @@ class SoftmaxMatcher(Matcher):
     """
 
     def matches(self, batch: PairBatch, rounds: int) -> Iterator[Tensor]:
+        """Yield ``(pairs, n1, n2)`` log-softmax matches, before consensus and after each round.
+
+        Parameters
+        ----------
+        batch
+            The pairs of graphs, from :func:`batch_pairs`.
+        rounds
+            The number of rounds of consensus to run.
+        """
         source, target = batch.split(self.embed(batch.x, batch.adjacency))
         # The logarithm of a mask is 0 for real nodes and -inf for padding.
         rows, columns = (mask.to(source.dtype).log() for mask in (batch.sources, batch.targets))
@@ -164,15 +223,24 @@ class SinkhornMatcher(Matcher):
     divided by its mean absolute entry. Round :math:`l` replaces the costs by
     :math:`\beta_l C^0 + (1 - \beta_l)\,\mathrm{MLP}(O_{s,i} - O_{t,j})`, and multiplies those of
     staying unmatched by :math:`\gamma_l^2`. Extra rounds reuse the last :math:`\beta` and leave the
-    latter costs alone. Other arguments are as for :class:`Matcher`.
+    latter costs alone. Call it as any :class:`Matcher`.
 
     Parameters
     ----------
-    reg, steps
-        Passed to :func:`sinkhorn`. Rows are rescaled last, so columns sum to 1 only roughly.
+    in_channels
+        The number of columns of each graph's ``x``. Point clouds have 1.
+    edge_types
+        The number of columns of each graph's ``edge_attr``, or 1 without it. Point clouds have 9.
+    reg
+        The regularisation of :func:`sinkhorn`. The smaller, the harder the match.
+    steps
+        The number of Sinkhorn steps for each match. Rows are rescaled last, so columns sum to 1
+        only roughly.
     accumulate
         Add each round's MLP to the costs so far, as :class:`SoftmaxMatcher` does, and keep the
         first round's divisor.
+    **options
+        ``hidden``, ``layers``, ``rounds`` and ``signals``, as for :class:`Matcher`.
 
     Examples
     --------
@@ -200,6 +268,15 @@ class SinkhornMatcher(Matcher):
         self.gamma = nn.Parameter(torch.ones(self.rounds))
 
     def matches(self, batch: PairBatch, rounds: int) -> Iterator[Tensor]:
+        """Yield ``(pairs, n1, n2)`` log Sinkhorn plans, before consensus and after each round.
+
+        Parameters
+        ----------
+        batch
+            The pairs of graphs, from :func:`batch_pairs`.
+        rounds
+            The number of rounds of consensus to run.
+        """
         h = self.embed(batch.x, batch.adjacency)
         counts = batch.sources.sum(1), batch.targets.sum(1)
         alone = batch.split((self.alpha * h).norm(dim=-1))

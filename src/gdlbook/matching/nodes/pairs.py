@@ -15,11 +15,21 @@ MAX_NODES = 5_000
 
 
 class Pair(NamedTuple):
-    """Two graphs and, if it is known, the target node of each source node (-1 for none).
+    """Two graphs to be matched node by node and, if it is known, their true match.
 
     Each graph has node features ``x`` and an ``edge_index``. An optional ``edge_attr`` of shape
     ``(arcs, K)`` says how much each arc belongs to each of :math:`K` edge types; without it there
     is one type, weighted by ``edge_weight`` if that is present.
+
+    Attributes
+    ----------
+    source
+        The graph whose nodes look for partners.
+    target
+        The graph in which they look.
+    truth
+        The target node of each source node, or -1 for none, of shape ``(source nodes,)``. ``None``
+        if the match is unknown.
     """
 
     source: Data
@@ -31,9 +41,20 @@ class Pair(NamedTuple):
 class PairBatch:
     """Pairs padded to ``n1`` source nodes and ``n2`` target nodes; see :func:`batch_pairs`.
 
-    ``x`` has shape ``(pairs, n1 + n2, d)``, source nodes first. With all those nodes numbered in
-    turn, row ``K * i + k`` of ``adjacency`` holds the arcs of type ``k`` into node ``i``. The masks
-    ``sources`` and ``targets`` mark the real nodes, and ``truth`` has shape ``(pairs, n1)``.
+    Attributes
+    ----------
+    x
+        Node features, of shape ``(pairs, n1 + n2, features)``, source nodes first.
+    adjacency
+        The arcs of all the graphs, for ``K`` edge types. With all the nodes of ``x`` numbered in
+        turn, row ``K * i + k`` holds the arcs of type ``k`` into node ``i``.
+    sources
+        A Boolean mask of the source nodes that are not padding, of shape ``(pairs, n1)``.
+    targets
+        The same for the target nodes, of shape ``(pairs, n2)``.
+    truth
+        The true target node of each source node, of shape ``(pairs, n1)``. It is -1 for padding,
+        and where there is no known partner.
     """
 
     x: Tensor
@@ -43,7 +64,13 @@ class PairBatch:
     truth: Tensor
 
     def split(self, h: Tensor) -> tuple[Tensor, ...]:
-        """Cut values of shape ``(pairs, n1 + n2, d)`` into the sources' and the targets'."""
+        """Cut values into the sources' ``(pairs, n1, ...)`` and targets' ``(pairs, n2, ...)``.
+
+        Parameters
+        ----------
+        h
+            Values for all the nodes, of shape ``(pairs, n1 + n2, ...)``.
+        """
         return h.split([self.sources.shape[1], self.targets.shape[1]], dim=1)
 
     def to(self, device: torch.device | str) -> PairBatch:
@@ -54,6 +81,14 @@ class PairBatch:
 def batch_pairs(pairs: Sequence[Pair]) -> PairBatch:
     """Check pairs and pack them for a matcher. A graph has at most 5,000 nodes.
 
+    Parameters
+    ----------
+    pairs
+        A list of at least one :class:`Pair`. All the graphs need floating-point ``x``, and the same
+        numbers of node features and of edge types.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.matching import Pair, batch_pairs

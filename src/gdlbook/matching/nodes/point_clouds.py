@@ -15,6 +15,17 @@ def point_cloud_graph(pos: Tensor, *, k: int = 8, reach: float = 0.6) -> Data:
     among the four knots around its offset by bilinear interpolation, as in a SplineCNN of degree 1;
     longer offsets are clipped. Every ``x`` is 1, so shifting the cloud changes nothing but ``pos``.
 
+    Parameters
+    ----------
+    pos
+        The points' coordinates, of shape ``(points, 2)``, for up to 5,000 points.
+    k
+        The number of neighbours that send to each point. In a smaller cloud, all the others do.
+    reach
+        The longest offset along an axis that the edge types tell apart, in the units of ``pos``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import point_cloud_graph
     >>> graph = point_cloud_graph(torch.tensor([[0., 0.], [0.3, 0.]]))
@@ -55,10 +66,25 @@ def point_cloud_pairs(
 ) -> list[Pair]:
     """Draw pairs of a random cloud and a jittered, shuffled copy, on the CPU.
 
-    The source is uniform in :math:`[-1, 1]^2`. The target adds Gaussian ``noise`` to each
-    coordinate, loses ``missing`` points, whose truth is -1, and gains ``outliers`` from the same
-    square. A tuple ``(low, high)`` draws the value anew for each pair, both ends included.
+    The source is uniform in :math:`[-1, 1]^2`. Both clouds go through :func:`point_cloud_graph`.
 
+    Parameters
+    ----------
+    count
+        The number of pairs.
+    points
+        The number of points in each source.
+    noise
+        The standard deviation of the Gaussian noise added to each coordinate of the target. A tuple
+        ``(low, high)`` draws it anew for each pair.
+    outliers
+        The number of extra points that the target gains from the same square. A tuple
+        ``(low, high)`` draws it anew for each pair, both ends included.
+    missing
+        The number of points that the target loses, fewer than ``points``. Their truth is -1.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import point_cloud_pairs
     >>> source, target, truth = point_cloud_pairs(1, noise=0, outliers=5)[0]

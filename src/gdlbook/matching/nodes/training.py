@@ -16,6 +16,15 @@ from gdlbook.training import Fit, cosine, descend, fit, make_optimizer
 def matching_loss(log_match: Tensor, truth: Tensor) -> Tensor:
     r"""Return the mean of :math:`-\log M_{i, \mathrm{truth}_i}` over the rows with a partner.
 
+    Parameters
+    ----------
+    log_match
+        :math:`\log M`, of shape ``(..., n1, n2)``, with a row for each source node.
+    truth
+        The true target node of each source node, or -1 for none, of shape ``(..., n1)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import matching_loss
     >>> matching_loss(torch.tensor([[0.5, 0.5], [0.9, 0.1]]).log(), torch.tensor([0, -1]))
@@ -29,9 +38,18 @@ def matching_loss(log_match: Tensor, truth: Tensor) -> Tensor:
 def hits_at_1(scores: Tensor, truth: Tensor) -> float:
     """Return the percentage of rows with a partner whose largest score is the true one.
 
-    ``scores`` has shape ``(..., n1, n2)``. A tie among ``t`` scores counts as ``1 / t`` of a hit,
-    so the numbering of the nodes cannot help.
+    A tie among ``t`` scores counts as ``1 / t`` of a hit, so the numbering of the nodes cannot
+    help.
 
+    Parameters
+    ----------
+    scores
+        How well each source node fits each target node, of shape ``(..., n1, n2)``.
+    truth
+        The true target node of each source node, or -1 for none, of shape ``(..., n1)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import hits_at_1
     >>> hits_at_1(torch.tensor([[2., 1.], [1., 1.]]), torch.tensor([0, 1]))
@@ -48,8 +66,16 @@ def hits_at_1(scores: Tensor, truth: Tensor) -> float:
 def one_to_one(scores: Tensor) -> Tensor:
     """Give each row its own column so that the total score is largest; surplus rows get -1.
 
-    This is the Hungarian problem for one ``(n1, n2)`` matrix, solved by SciPy on the host.
+    This is the Hungarian problem for one matrix, solved by SciPy on the host. The result has shape
+    ``(n1,)``.
 
+    Parameters
+    ----------
+    scores
+        How well each source node fits each target node, of shape ``(n1, n2)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import one_to_one
     >>> one_to_one(torch.tensor([[3., 2.], [3., 0.], [0., 0.]]))
@@ -74,11 +100,27 @@ def fit_matcher(
 ) -> Fit:
     """Minimise the loss of the first match plus that of the last, one batch per step.
 
-    The batches are used in turn, by Adam, whose step size falls from ``lr`` to 0 along a cosine.
-    Of four evenly spaced states, the one with the best Hits@1 on ``val`` is kept. The prediction
-    is the model's output on ``val``, whose last entry is the final match.
+    Of four evenly spaced states, the one with the best Hits@1 on ``val`` is kept. The prediction is
+    the model's output on ``val``, whose last entry is the final match.
 
-    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, fit_matcher, hits_at_1, point_cloud_pairs
+    Parameters
+    ----------
+    model
+        The matcher, which is trained in place.
+    train
+        A list of results of :func:`batch_pairs`, which are used in turn. Each needs a pair with a
+        known ``truth``.
+    val
+        One more such batch, which is not in ``train``.
+    steps
+        The number of Adam updates.
+    lr
+        The first learning rate, which falls to 0 along a cosine.
+
+    Examples
+    --------
+    >>> from gdlbook.matching import SoftmaxMatcher, batch_pairs, fit_matcher
+    >>> from gdlbook.matching import hits_at_1, point_cloud_pairs
     >>> train, val = (batch_pairs(point_cloud_pairs(4, noise=0, seed=seed)) for seed in (0, 1))
     >>> fit = fit_matcher(SoftmaxMatcher(1, 9, rounds=1), [train], val, steps=40)
     >>> hits_at_1(fit.model(val)[-1], val.truth) > 70  # guessing gets 1 point in 30

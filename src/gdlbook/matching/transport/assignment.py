@@ -46,15 +46,19 @@ def sinkhorn(
         :math:`\lambda > 0`, in the units of the cost. The smaller, the harder the assignment.
     sizes
         Of shape ``(...)``. Each problem is the top-left ``size × size`` block of its matrix. The
-        rest is padding, which may hold anything, and where the plan is 0.
+        rest is padding, which may hold anything, and where the plan is 0. ``None`` means that there
+        is no padding.
     steps
         Rescale the rows and then the columns exactly so many times, as a layer of a network does:
         the costs are not checked, columns sum to 1, rows may not yet, and gradients of any order go
         through the steps. By default the iteration runs to convergence, in float64, and the
         gradient is that of the exact solution; asking for a second derivative is then an error.
-    tol, max_steps
-        Converged means that every row sums to within ``tol`` of 1. Otherwise a
-        :class:`ConvergenceWarning` follows ``max_steps`` steps at the given ``reg``.
+    tol
+        The iteration has converged when every row sums to within this of 1. Not used with
+        ``steps``.
+    max_steps
+        After so many steps at the given ``reg`` without convergence, stop with a
+        :class:`ConvergenceWarning`. Not used with ``steps``.
     log
         Return :math:`\log M`, which stays finite where :math:`M` underflows. Padding is ``-inf``.
 
@@ -100,11 +104,31 @@ def sinkhorn_value(
 ) -> Tensor:
     r"""Return :math:`d_\lambda(C) = \langle M, C\rangle + \lambda \sum_{ij} M_{ij}\log M_{ij}`.
 
-    :math:`M` and the arguments are those of :func:`sinkhorn`; the result has shape ``(...)`` and
-    can be negative. By Danskin's theorem its gradient is :math:`M`, so the iterations are not
-    differentiated. With ``steps``, value and gradient are as accurate as that plan is. Asking for
-    a second derivative is an error.
+    :math:`M` is the plan of :func:`sinkhorn`; the result has shape ``(...)`` and can be negative.
+    By Danskin's theorem its gradient is :math:`M`, so the iterations are not differentiated. Asking
+    for a second derivative is an error.
 
+    Parameters
+    ----------
+    cost
+        :math:`C`, of shape ``(..., n, n)``. A cost of ``inf`` forbids a match.
+    reg
+        :math:`\lambda > 0`, in the units of the cost. The smaller, the harder the assignment.
+    sizes
+        Of shape ``(...)``. Each problem is the top-left ``size × size`` block of its matrix, and
+        the rest is padding. ``None`` means that there is no padding.
+    steps
+        Rescale the rows and then the columns exactly so many times. Value and gradient are then as
+        accurate as that plan is. With ``None``, the iteration runs to convergence.
+    tol
+        The iteration has converged when every row sums to within this of 1. Not used with
+        ``steps``.
+    max_steps
+        After so many steps at the given ``reg`` without convergence, stop with a
+        :class:`ConvergenceWarning`. Not used with ``steps``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.matching import sinkhorn_value
     >>> cost = torch.tensor([[0., 1.], [1., 0.]], requires_grad=True)

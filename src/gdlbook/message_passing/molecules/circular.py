@@ -23,6 +23,16 @@ def circular_identifiers(data: Data, *, radius: int = 2) -> Tensor:
     depend on the order of the atoms or on the other molecules in a batch. The cost is
     :math:`O(nd + mR)` for :math:`d` features and radius :math:`R`.
 
+    Parameters
+    ----------
+    data
+        One molecule or a ``Batch`` of them, with ``x`` of shape ``(atoms, features)``,
+        ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
+    radius
+        The number of rounds of hashing after row 0. It may be 0.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.message_passing import circular_identifiers
@@ -52,6 +62,18 @@ def circular_fingerprint(data: Data, *, radius: int = 2, length: int = 2048) -> 
     chemistry toolkits, it keeps identifiers that describe the same set of atoms twice, and its
     positions are not theirs. The result is dense, and limited to 500 million entries.
 
+    Parameters
+    ----------
+    data
+        One molecule or a ``Batch`` of them, with ``x`` of shape ``(atoms, features)``,
+        ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
+    radius
+        How many bonds away from an atom its last identifier looks.
+    length
+        The number of entries in a fingerprint. With fewer, more identifiers share an entry.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.message_passing import circular_fingerprint

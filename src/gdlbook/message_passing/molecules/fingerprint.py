@@ -17,12 +17,19 @@ from gdlbook.whole_graphs import GraphRegressor
 class FingerprintConv(nn.Module):
     r"""The map :math:`W_0 h_v + W_{\deg v} \sum_{u \to v} [h_u \Vert e_{uv}] + b`.
 
-    :math:`e_{uv}` is the one-hot type of the bond. Atoms with more than ``max_degree`` bonds
-    share the last matrix. ``atom_weight[k - 1]`` and ``bond_weight[k - 1]`` are the two blocks
-    of :math:`W_k^\top`. With :math:`d` channels it costs :math:`O(md + nd^2)`.
+    :math:`e_{uv}` is the one-hot type of the bond. ``atom_weight[k - 1]`` and
+    ``bond_weight[k - 1]`` are the two blocks of :math:`W_k^\top`. With :math:`d` channels it costs
+    :math:`O(md + nd^2)`.
 
-    The graph is given as to :class:`GatedConv`.
+    Parameters
+    ----------
+    edge_types
+        The number of types of bond, which are numbered from 0.
+    max_degree
+        The largest degree with a matrix of its own. Atoms with more bonds share that matrix.
 
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.message_passing import FingerprintConv
@@ -50,6 +57,20 @@ class FingerprintConv(nn.Module):
             glorot_(weight, fan_in=fan_in, fan_out=self.own.out_features)
 
     def forward(self, x: Tensor, edge_index: GraphLike, edge_type: Tensor | None = None) -> Tensor:
+        """Return the atoms' new features, of shape ``(atoms, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Atom features, of shape ``(atoms, in_channels)``.
+        edge_index
+            The graph: a tensor of shape ``(2, arcs)`` with the sources above the targets, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``. Edge weights are not read.
+        edge_type
+            Each arc's type, an integer below ``edge_types``, of shape ``(arcs,)``. ``None`` takes a
+            ``Data``'s own types, and otherwise makes them all 0. A :class:`~gdlbook.graph.Graph`
+            has only type 0, and needs ``None``.
+        """
         checked_input(x, self.own.in_features)
         graph = as_typed_graph(edge_index, edge_type, len(x))
         degrees, types, _ = self.bond_weight.shape
@@ -63,8 +84,22 @@ class NeuralFingerprint(GraphRegressor):
 
     Each of the ``radius`` layers is a :class:`FingerprintConv`, batch normalisation and ReLU.
     ``embed`` returns the fingerprint, whose ``length`` entries sum to ``atoms * (radius + 1)``.
-    Calling the model applies a linear head to it, or one with ``head_units`` hidden units.
+    Calling the model applies a head to it.
 
+    Parameters
+    ----------
+    radius
+        :math:`R`, the number of layers, and so how many bonds away an atom can see. It may be 0.
+    length
+        The number of entries in the fingerprint.
+    edge_types
+        The number of types of bond, which are numbered from 0.
+    head_units
+        The width of the head's one hidden layer. ``None`` gives a linear head, which
+        :meth:`contributions` needs.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.message_passing import NeuralFingerprint
@@ -107,7 +142,14 @@ class NeuralFingerprint(GraphRegressor):
             reset(part)
 
     def votes(self, data: Data) -> Tensor:
-        """Return ``(radius + 1, atoms, length)``: what each atom adds at each radius."""
+        """Return ``(radius + 1, atoms, length)``: what each atom adds at each radius.
+
+        Parameters
+        ----------
+        data
+            One molecule or a ``Batch`` of them, with ``x`` of shape ``(atoms, in_channels)``,
+            ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
+        """
         checked_input(data.x, self.in_channels)
         states = [data.x]
         for layer, norm in zip(self.layers, self.norms, strict=True):
@@ -116,7 +158,14 @@ class NeuralFingerprint(GraphRegressor):
         return torch.stack(scores).softmax(2)
 
     def embed(self, data: Data) -> Tensor:
-        """Return the fingerprint of each graph."""
+        """Return the fingerprint of each graph, of shape ``(graphs, length)``.
+
+        Parameters
+        ----------
+        data
+            One molecule or a ``Batch`` of them, with ``x`` of shape ``(atoms, in_channels)``,
+            ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
+        """
         return global_add_pool(self.votes(data).sum(0), data.batch, getattr(data, "num_graphs", 1))
 
     def contributions(self, data: Data) -> tuple[Tensor, Tensor]:
@@ -125,6 +174,12 @@ class NeuralFingerprint(GraphRegressor):
         A molecule's shares and the constant add up to its prediction, in the target's units. For
         a classifier they add up to its logits, and both gain a last axis of classes. Several
         targets add an axis before that.
+
+        Parameters
+        ----------
+        data
+            One molecule or a ``Batch`` of them, with ``x`` of shape ``(atoms, in_channels)``,
+            ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
         """
         if not isinstance(self.head, nn.Linear):
             raise ValueError("only a linear head splits over atoms; leave head_units at None")

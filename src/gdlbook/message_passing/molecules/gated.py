@@ -23,9 +23,17 @@ class GatedConv(nn.Module):
     having one type of edge and a new matrix at each step. With :math:`d` channels, a step costs
     :math:`O((n + m) d^2)` at most, however many types there are.
 
-    Types come from ``edge_type``, else from a ``Data``'s own, and are otherwise all 0, as they are
-    in a :class:`~gdlbook.graph.Graph`. Edge weights are not read.
+    Parameters
+    ----------
+    channels
+        The width of each node's state, which must be at least that of ``x``.
+    steps
+        The number of rounds of message passing. It may be 0.
+    edge_types
+        The number of types of edge, which are numbered from 0. Each has its own matrix.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import GatedConv
     >>> layer, arcs = GatedConv(4), torch.tensor([[0, 0, 0], [1, 2, 3]])
@@ -50,6 +58,20 @@ class GatedConv(nn.Module):
         self.gru.reset_parameters()
 
     def forward(self, x: Tensor, edge_index: GraphLike, edge_type: Tensor | None = None) -> Tensor:
+        """Return the nodes' final states, of shape ``(nodes, channels)``.
+
+        Parameters
+        ----------
+        x
+            Node features, of shape ``(nodes, features)``, with at most ``channels`` features.
+        edge_index
+            The graph: a tensor of shape ``(2, arcs)`` with the sources above the targets, a
+            :class:`~gdlbook.graph.Graph` or a PyG ``Data``. Edge weights are not read.
+        edge_type
+            Each arc's type, an integer below ``edge_types``, of shape ``(arcs,)``. ``None`` takes a
+            ``Data``'s own types, and otherwise makes them all 0. A :class:`~gdlbook.graph.Graph`
+            has only type 0, and needs ``None``.
+        """
         types, channels, _ = self.weight.shape
         if x.dim() != 2 or x.shape[1] > channels:
             raise ValueError(f"x must have at most {channels} columns, got shape {tuple(x.shape)}")
@@ -63,10 +85,23 @@ class GatedConv(nn.Module):
 class GatedGraphNetwork(GraphRegressor):
     r"""A :class:`GatedConv`, a gated sum over the nodes, and a linear head.
 
-    A graph's vector is :math:`\tanh \sum_v \sigma(f_1 [h_v \Vert x_v]) \odot
-    \tanh(f_2 [h_v \Vert x_v])`, with linear :math:`f_1` and :math:`f_2`. The outer tanh bounds
-    the prediction; ``squash=False`` drops it, for a target that grows with the graph.
+    A graph's vector is :math:`\tanh \sum_v \sigma(f_1 [h_v \Vert x_v]) \odot \tanh(f_2 [h_v \Vert
+    x_v])`, with linear :math:`f_1` and :math:`f_2`.
 
+    Parameters
+    ----------
+    hidden
+        The width of the nodes' states and of a graph's vector. At least ``in_channels``.
+    steps
+        The number of rounds of message passing.
+    edge_types
+        The number of types of edge, which are numbered from 0.
+    squash
+        Whether to apply the outer tanh, which bounds the prediction. Drop it for a target that
+        grows with the graph.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.message_passing import GatedGraphNetwork
@@ -102,7 +137,14 @@ class GatedGraphNetwork(GraphRegressor):
             reset(part)
 
     def embed(self, data: Data) -> Tensor:
-        """Return the gated sum for each graph."""
+        """Return the gated sum for each graph, of shape ``(graphs, hidden)``.
+
+        Parameters
+        ----------
+        data
+            One graph or a ``Batch`` of them, with ``x`` of shape ``(nodes, in_channels)``,
+            ``edge_index`` and, optionally, an integer ``edge_type`` for each arc.
+        """
         checked_input(data.x, self.in_channels)
         both = torch.cat([self.conv(data.x, data), data.x], dim=1)
         gated = self.gate(both).sigmoid() * self.value(both).tanh()

@@ -32,12 +32,13 @@ class LayerSampler:
     Parameters
     ----------
     matrix
-        The square operator :math:`\hat A`.
+        The operator :math:`\hat A`, of shape ``(nodes, nodes)``.
     samples
-        :math:`t`. ``None`` keeps every neighbour, which is exact.
+        :math:`t`, the number of draws for each block. ``None`` keeps every neighbour, which is
+        exact.
     power
-        :math:`q(u)` is proportional to this power of the length of column :math:`u`. The paper
-        has 2, its code has 1, and 0 is uniform.
+        :math:`q(u)` is proportional to this power, from 0 to 4, of the length of column :math:`u`.
+        The paper has 2, its code has 1, and 0 is uniform.
     scope
         Measure the columns on the rows of the ``"batch"``, or of the whole ``"graph"`` as the
         paper does. With the latter, the variance grows in proportion to the number of nodes.
@@ -90,12 +91,29 @@ class LayerSampler:
         return Block(matrix, exact.inputs.index_select(0, drawn))
 
     def block(self, nodes: Tensor) -> Block:
-        """Draw a block whose ``matrix @ h[inputs]`` estimates the rows ``nodes`` of the product."""
+        """Draw a block whose ``matrix @ h[inputs]`` estimates the rows ``nodes`` of the product.
+
+        Parameters
+        ----------
+        nodes
+            The numbers of the output nodes, of shape ``(batch,)``.
+        """
         check_nodes(nodes, self.matrix.shape[0])
         return self._draw(nodes)
 
     def batch(self, x: Tensor, nodes: Tensor, *, hops: int = 1) -> MiniBatch:
-        """Draw ``hops`` blocks, working back from the output ``nodes``, and cut out their ``x``."""
+        r"""Draw ``hops`` blocks, working back from the output ``nodes``, and cut out their ``x``.
+
+        Parameters
+        ----------
+        x
+            The features of the whole graph, of shape ``(nodes, features)``. :class:`FastGCN`
+            expects :math:`\hat A X`.
+        nodes
+            The numbers of the output nodes, of shape ``(batch,)``.
+        hops
+            The number of blocks. A :class:`FastGCN` needs ``layers - 1``.
+        """
         check_nodes(nodes, self.matrix.shape[0])
         blocks: list[Block] = []
         for _ in range(hops):
@@ -108,6 +126,13 @@ class LayerSampler:
 
         .. math:: \frac1t \Big( \sum_u \frac{\|\hat A_{Bu}\|^2 \|H_u\|^2}{q(u)}
                   - \|\hat A_B H\|^2 \Big)
+
+        Parameters
+        ----------
+        h
+            :math:`H`, for the whole graph, of shape ``(nodes, features)``.
+        nodes
+            The numbers of the nodes whose rows are estimated, of shape ``(batch,)``.
         """
         check_nodes(nodes, self.matrix.shape[0])
         if self.samples is None:
@@ -138,6 +163,17 @@ class FastGCN(nn.Module):
     That product has no weights in it, so it is computed once, and a network of ``layers`` layers
     needs ``layers - 1`` blocks.
 
+    Parameters
+    ----------
+    out_channels
+        The number of classes.
+    layers
+        The number of graph convolutions, counting the one whose product is computed beforehand.
+    dropout
+        The dropout probability of the hidden layers.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook import Graph
@@ -169,6 +205,13 @@ class FastGCN(nn.Module):
         reset(self.linears)
 
     def forward(self, batch: MiniBatch) -> Tensor:
+        """Return the logits of the batch's output nodes, of shape ``(batch, out_channels)``.
+
+        Parameters
+        ----------
+        batch
+            The result of :meth:`LayerSampler.batch`, with ``hops=layers - 1``.
+        """
         first, *later = self.linears
         if len(batch.blocks) != len(later):
             raise ValueError(f"the model needs hops={len(later)}, got {len(batch.blocks)} blocks")
@@ -213,11 +256,34 @@ def train_fastgcn(
 ) -> Fit:
     """Train on sampled batches. The prediction is the logits of all nodes, without sampling.
 
-    ``samples``, ``power`` and ``scope`` go to :class:`LayerSampler`. Validation accuracy is
-    checked every 20 steps, and the best weights are kept. ``data.x`` goes through
-    :class:`gdlbook.nodes.Scaler`. Test labels are never read. The :class:`FastGCN` itself is
-    ``fit.model.network.fastgcn``.
+    Validation accuracy is checked every 20 steps, and the best weights are kept. ``data.x`` goes
+    through :class:`gdlbook.nodes.Scaler`. Test labels are never read. The :class:`FastGCN` itself
+    is ``fit.model.network.fastgcn``.
 
+    Parameters
+    ----------
+    data
+        An undirected graph with ``x``, ``edge_index``, class numbers ``y``, ``train_mask`` and
+        ``val_mask``.
+    samples
+        How many nodes the :class:`LayerSampler` draws for each block. ``None`` keeps every
+        neighbour.
+    power
+        A node is drawn in proportion to this power, from 0 to 4, of the length of its column of the
+        normalised adjacency matrix. 0 is uniform.
+    scope
+        Measure those columns on the rows of the ``"batch"``, or of the whole ``"graph"``.
+    batch_size
+        The number of training nodes in a step, drawn with replacement.
+    layers
+        The number of graph convolutions. All but the first are sampled.
+    dropout
+        The dropout probability of the hidden layers.
+    steps
+        The number of Adam updates, each on one batch.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.message_passing import train_fastgcn
     >>> from gdlbook.nodes import accuracy

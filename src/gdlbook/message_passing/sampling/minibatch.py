@@ -12,8 +12,15 @@ from gdlbook.sparse import SparseMatrix
 class Block:
     """One layer's share of a batch: ``matrix @ h`` maps its input nodes to its output nodes.
 
-    ``inputs`` names the node behind each column. If the output nodes are among the inputs,
-    ``own`` says where.
+    Attributes
+    ----------
+    matrix
+        The weight of each input node in each output node, of shape ``(outputs, inputs)``.
+    inputs
+        The number, in the whole graph, of the node behind each column, of shape ``(inputs,)``.
+    own
+        Each output node's position among the inputs, of shape ``(outputs,)``. ``None`` if the
+        inputs need not include the output nodes.
     """
 
     matrix: SparseMatrix
@@ -23,7 +30,15 @@ class Block:
 
 @dataclass(frozen=True)
 class MiniBatch:
-    """All that a model reads in one step: input features, and blocks from first layer to last."""
+    """All that a model reads in one step: input features, and sparse blocks.
+
+    Attributes
+    ----------
+    x
+        The features of the first block's input nodes, of shape ``(inputs, features)``.
+    blocks
+        A :class:`Block` for each hop, from the first layer to the last.
+    """
 
     x: Tensor
     blocks: tuple[Block, ...]

@@ -14,10 +14,24 @@ from gdlbook.sparse.features import dense_features
 class PinSageSampler:
     """Cuts out what :class:`PinSage` needs to embed some items.
 
-    Each item pools over its ``neighbours`` most visited items, by visit count if ``importance``
-    and otherwise alike. A batch of ``b`` items reads at most ``b * (1 + neighbours) ** layers``
-    rows of ``x``, whatever the graph.
+    A batch of ``b`` items reads at most ``b * (1 + neighbours) ** layers`` rows of ``x``, whatever
+    the graph.
 
+    Parameters
+    ----------
+    x
+        Item features, of shape ``(items, features)``. Sparse ones are made dense.
+    visits
+        The result of :func:`random_walk_visits`.
+    neighbours
+        How many of its most visited items each item pools over, from 1 to the walks' ``k``.
+    layers
+        The number of blocks in a batch, which must equal the model's ``layers``.
+    importance
+        Whether to weigh the neighbours by their visit counts. Otherwise they weigh alike.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import PinSageSampler, random_walk_visits
     >>> visits = random_walk_visits(torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]))
@@ -42,7 +56,13 @@ class PinSageSampler:
         self.weights = weights.to(self.x.dtype).to(self.x.device)
 
     def batch(self, items: Tensor | None = None) -> MiniBatch:
-        """The batch for a vector of items, or for all of them."""
+        """Return the features and blocks from which a model embeds ``items``, in that order.
+
+        Parameters
+        ----------
+        items
+            Item numbers, of shape ``(batch,)``. ``None`` means all the items.
+        """
         if items is None:
             items = torch.arange(len(self.x), device=self.x.device)
             return MiniBatch(self.x, (Block(self.weights, items, items),) * self.layers)
@@ -80,6 +100,15 @@ class PinSageConv(nn.Module):
         self.update.reset_parameters()
 
     def forward(self, h: Tensor, block: Block) -> Tensor:
+        """Return the states of the block's output items, of shape ``(outputs, out_channels)``.
+
+        Parameters
+        ----------
+        h
+            The states of the block's input items, of shape ``(inputs, in_channels)``.
+        block
+            This layer's block, from a batch of a :class:`PinSageSampler`.
+        """
         if block.own is None:
             raise ValueError("this layer needs each item's own state; use a PinSageSampler")
         pooled = block.matrix @ self.message(h).relu()
@@ -89,9 +118,21 @@ class PinSageConv(nn.Module):
 class PinSage(nn.Module):
     """``layers`` of :class:`PinSageConv` and a two-layer MLP: a batch in, unit vectors out.
 
-    With ``layers=0`` it is an MLP on the features alone. No parameter belongs to an item, so the
-    model embeds items that it never saw, and the optimiser's work is the same on any graph.
+    No parameter belongs to an item, so the model embeds items that it never saw, and the
+    optimiser's work is the same on any graph.
 
+    Parameters
+    ----------
+    out_channels
+        The number of dimensions of an embedding.
+    layers
+        The number of convolutions, which must equal the sampler's ``layers``. With 0 the model is
+        an MLP on the features alone.
+    dropout
+        The dropout probability of the input features.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import PinSage, PinSageSampler, random_walk_visits
     >>> sampler = PinSageSampler(torch.eye(2), random_walk_visits(torch.tensor([[0, 1], [1, 0]])))
@@ -130,6 +171,13 @@ class PinSage(nn.Module):
                     nn.init.zeros_(linear.bias)
 
     def forward(self, batch: MiniBatch) -> Tensor:
+        """Return the embeddings of the batch's items, of shape ``(items, out_channels)``.
+
+        Parameters
+        ----------
+        batch
+            The result of :meth:`PinSageSampler.batch`.
+        """
         if len(batch.blocks) != len(self.convs):
             raise ValueError(
                 f"the model has layers={len(self.convs)} but its sampler has {len(batch.blocks)}"
@@ -145,9 +193,22 @@ def margin_loss(
 ) -> Tensor:
     r"""Average :math:`\max(0, z_a \cdot z_n - z_a \cdot z_p + \Delta)` over pairs and negatives.
 
-    ``query`` and ``positive`` are ``(b, d)``. All pairs have the ``(s, d)`` ``shared`` negatives,
-    and each has its own ``hard`` ones, ``(b, h, d)``, where ``h`` may be 0.
+    Parameters
+    ----------
+    query
+        The queries' embeddings :math:`z_a`, of shape ``(pairs, dimensions)``.
+    positive
+        The embedding :math:`z_p` of each query's related item, in the same shape.
+    shared
+        The negatives :math:`z_n` that all pairs share, of shape ``(negatives, dimensions)``.
+    hard
+        Each pair's own negatives, of shape ``(pairs, hard, dimensions)``. The middle axis may have
+        length 0.
+    margin
+        :math:`\Delta`, by how much the related item must outscore a negative to cost nothing.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import margin_loss
     >>> a, n = torch.tensor([[1., 0.]]), torch.tensor([[0., 1.]])

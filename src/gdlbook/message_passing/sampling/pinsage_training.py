@@ -24,12 +24,29 @@ def pinsage_loss(
     *,
     margin: float = 0.3,
 ) -> Tensor:
-    """The margin loss of ``(2, b)`` pairs (query, related item), with one call of the model.
+    """Return the :func:`margin_loss` of pairs of items, with one call of the model.
 
-    All pairs have the ``(s,)`` ``shared`` negatives, and each has its row of ``hard``, ``(b, h)``.
+    Parameters
+    ----------
+    model
+        A network that turns a :class:`MiniBatch` into embeddings, such as :class:`PinSage`.
+    sampler
+        Cuts out the batch of all the items named here.
+    pairs
+        Item numbers, of shape ``(2, pairs)``, with each query above its related item.
+    shared
+        The numbers of the negative items that all pairs share, of shape ``(negatives,)``.
+    hard
+        The numbers of each pair's own negatives, of shape ``(pairs, hard)``. The last axis may have
+        length 0.
+    margin
+        By how much the related item must outscore a negative to cost nothing.
 
+    Examples
+    --------
     >>> import torch
-    >>> from gdlbook.message_passing import PinSage, PinSageSampler, pinsage_loss, random_walk_visits
+    >>> from gdlbook.message_passing import PinSage, PinSageSampler
+    >>> from gdlbook.message_passing import pinsage_loss, random_walk_visits
     >>> sampler = PinSageSampler(torch.eye(2), random_walk_visits(torch.tensor([[0, 1], [1, 0]])))
     >>> pair = torch.tensor([[0], [1]])  # negatives that equal the related item cost the margin
     >>> round(pinsage_loss(PinSage(2), sampler, pair, pair[1], pair[1:]).item(), 4)
@@ -61,16 +78,41 @@ def fit_pinsage(
 ) -> Fit:
     """Train with Adam, and keep the epoch whose validation score ``evaluate()`` is highest.
 
-    The prediction is the embeddings of all items. Each column of the ``(2, count)`` ``pairs`` is a
-    query and a related item. Held-out pairs must be absent from the graph that the sampler's walks
-    used, too.
-
-    An epoch is ``steps`` batches, each of which shares ``negatives`` uniform items. Epoch ``e``
-    gives each query ``min(e - 1, hard)`` more: items that its walks found, but ranked beyond twice
-    the size of its neighbourhood. The cost of a step does not grow with the graph.
+    The prediction is the embeddings of all items. Held-out pairs must be absent both from ``pairs``
+    and from the graph that the sampler's walks used. The cost of a step does not grow with the
+    graph.
 
     Inside :func:`gdlbook.distributed.process_group`, the processes share the pairs of each batch.
 
+    Parameters
+    ----------
+    model
+        A network that turns a :class:`MiniBatch` into embeddings, such as :class:`PinSage`. It is
+        trained in place.
+    sampler
+        Cuts out each batch. Its walks also supply the hard negatives.
+    pairs
+        The training pairs, of shape ``(2, count)``, with each query above its related item.
+    evaluate
+        Called without arguments after each epoch. Returns the validation score, or the pair
+        ``(score, loss)``, in which the loss breaks ties.
+    epochs
+        The number of epochs, each of ``steps`` batches.
+    steps
+        The number of batches in an epoch.
+    batch_size
+        The number of pairs in a batch, drawn with replacement.
+    negatives
+        The number of uniformly drawn items that the pairs of a batch share as negatives.
+    hard
+        The most hard negatives for a query; epoch ``e`` uses ``min(e - 1, hard)``. They are items
+        that its walks found, but ranked beyond ``2 * sampler.neighbours``. Unless this is 0, the
+        walks' ``k`` must exceed that rank.
+    margin
+        By how much the related item must outscore a negative to cost nothing.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import PinSage, PinSageSampler, fit_pinsage, random_walk_visits
     >>> pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
@@ -123,6 +165,13 @@ def related_items(split: LinkSplit) -> RankingSplit:
 
     A query and its known neighbours are left out of its ranking.
 
+    Parameters
+    ----------
+    split
+        The result of :func:`gdlbook.links.split_edges` on a graph of items.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.links import split_edges

@@ -12,6 +12,15 @@ from gdlbook.graph import Graph, GraphLike, as_graph
 def receptive_field(graph: GraphLike, nodes: Tensor, *, hops: int) -> list[Tensor]:
     """List the nodes within 0, 1, ..., ``hops`` arcs of ``nodes``: what each depth has to read.
 
+    Parameters
+    ----------
+    nodes
+        The numbers of the nodes whose outputs are wanted, of shape ``(count,)``.
+    hops
+        The number of layers. Each follows the arcs one step back, from receiver to sender.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.message_passing import receptive_field
@@ -40,12 +49,20 @@ class ReceptiveSubgraph(NamedTuple):
 def receptive_subgraph(graph: GraphLike, targets: Tensor, *, hops: int) -> ReceptiveSubgraph:
     """Cut out the nodes and arcs whose messages reach ``targets`` within ``hops`` layers.
 
-    ``targets`` holds node numbers. The result has the old numbers of its ``nodes``, their
-    ``graph``, and the new numbers of the ``targets``. The outermost nodes only send, so the part is
-    directed. Layers that read nothing but a node's incoming arcs, such as :class:`GATConv`, give
-    the targets the same output on the part as on the whole. GCN also reads each sender's degree,
-    and does not.
+    The result has the old numbers of its ``nodes``, their ``graph``, and the new numbers of the
+    ``targets``. The outermost nodes only send, so the part is directed. Layers that read nothing
+    but a node's incoming arcs, such as :class:`GATConv`, give the targets the same output on the
+    part as on the whole. GCN also reads each sender's degree, and does not.
 
+    Parameters
+    ----------
+    targets
+        The numbers of the nodes whose outputs are wanted, of shape ``(count,)``.
+    hops
+        The number of layers of message passing that the part must serve.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.message_passing import receptive_subgraph

@@ -17,18 +17,31 @@ _VISITS_AT_ONCE = 2**18
 
 @dataclass(frozen=True)
 class Visits:
-    """Row ``u`` lists the ``items`` that walks from ``u`` visited most, and their ``counts``.
+    """For each item, the other items that random walks from it visited most.
 
-    Both have shape ``(n, k)``, most visited first. Unused places have item -1 and count 0.
+    Attributes
+    ----------
+    items
+        Of shape ``(items, k)``. Row ``u`` lists those found from ``u``, most visited first. Unused
+        places hold -1.
+    counts
+        How often each was visited, in the same shape. Unused places hold 0.
     """
 
     items: Tensor
     counts: Tensor
 
     def weights(self, neighbours: int, *, importance: bool = True) -> SparseMatrix:
-        """The pooling matrix: each row's first ``neighbours`` counts, scaled to sum to 1.
+        """Return the ``(items, items)`` pooling matrix, whose rows sum to 1.
 
-        Without ``importance`` they weigh alike. An item that reached no other has a zero row.
+        An item that reached no other has a zero row.
+
+        Parameters
+        ----------
+        neighbours
+            How many of its most visited items each item pools over, from 1 to ``k``.
+        importance
+            Whether to weigh them by their visit counts. Otherwise they weigh alike.
         """
         n, k = self.items.shape
         if not 1 <= neighbours <= k:
@@ -46,6 +59,17 @@ class Visits:
         """Draw ``(queries, count)`` items that the walks found, but not among the first ``skip``.
 
         Where the drawn place is unused, a random item stands in.
+
+        Parameters
+        ----------
+        queries
+            The numbers of the items that need negatives, of shape ``(queries,)``.
+        count
+            How many to draw for each query, with replacement.
+        skip
+            How many of a query's most visited items to pass over, from 0 to ``k - 1``.
+        generator
+            The source of the random draws. ``None`` uses torch's random state.
         """
         n, k = self.items.shape
         if not 0 <= skip < k:
@@ -68,15 +92,29 @@ def random_walk_visits(
 ) -> Visits:
     r"""Send ``walks`` walkers from every item, and keep the ``k`` other items that they visit most.
 
-    A walker moves to a node that its own node receives from, in proportion to the weights. After
-    each step the share ``stop`` of the walkers retires. Up to rounding of their number, the
-    expected counts are ``walks`` times :math:`\sum_{j \ge 1} (1 - \text{stop})^{j-1} P^j`, with
-    :math:`P = D^{-1} A`. Off the diagonal, that is proportional to personalised PageRank.
+    A walker moves to a node that its own node receives from, in proportion to the weights. Up to
+    rounding of the number of walkers, the expected counts are ``walks`` times
+    :math:`\sum_{j \ge 1} (1 - \text{stop})^{j-1} P^j`, with :math:`P = D^{-1} A`. Off the diagonal,
+    that is proportional to personalised PageRank.
 
-    If the graph also has collections (users, boards, baskets), number the ``num_items`` items
-    first: walkers pass through the other nodes without counting them. The work is about
-    ``walks / stop`` steps per item. It is done on the host, and drawn from torch's random state.
+    The work is about ``walks / stop`` steps per item. It is done on the host, and drawn from
+    torch's random state.
 
+    Parameters
+    ----------
+    k
+        How many of the most visited items to keep for each item.
+    walks
+        The number of walkers that start from each item.
+    stop
+        The share of the walkers that retires after each step, from 0.01 to 1.
+    num_items
+        The number of items, if the graph also has collections (users, boards, baskets). Number the
+        items first: walkers pass through the other nodes without counting them. With ``None``,
+        every node is an item.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.message_passing import random_walk_visits
     >>> random_walk_visits(torch.tensor([[0, 1], [1, 0]]), k=2, walks=4, stop=0.5)
