@@ -56,8 +56,19 @@ def process_group() -> Iterator[torch.device]:
 
 @dataclass(frozen=True)
 class Share:
-    """The part of a batch of ``size`` examples that falls to process ``rank`` of ``processes``.
+    """The part of a batch that falls to one process.
 
+    Attributes
+    ----------
+    size
+        The number of examples in the whole batch.
+    rank
+        This process's number, counted from 0.
+    processes
+        How many processes share the batch.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.distributed import Share
     >>> share = Share(5, rank=1, processes=2)
@@ -78,6 +89,11 @@ class Share:
         """Return this process's rows of ``examples``.
 
         An empty share gets a stand-in of weight 0, since the others wait for its gradient.
+
+        Parameters
+        ----------
+        examples
+            The whole batch, of shape ``(size, ...)``.
         """
         first, last = self._bounds
         return examples[first : max(last, first + 1)]
@@ -89,9 +105,15 @@ class Share:
         return self.processes * (last - first) / self.size
 
     def gather(self, rows: Tensor) -> Tensor:
-        """Join all shares' ``(examples, width)`` outputs, for a loss that couples the examples.
+        """Join all shares' outputs, for a loss that couples the examples.
 
-        Every process must then compute that same loss, with no further weight.
+        The result has shape ``(size, width)``. Every process must then compute that same loss, with
+        no further weight.
+
+        Parameters
+        ----------
+        rows
+            The model's output on this process's share, of shape ``(examples, width)``.
         """
         if self.processes == 1:
             return rows
@@ -107,10 +129,21 @@ class Share:
 class Replica:
     """One process's copy of a model.
 
-    Train through ``model``, and pass it to :func:`~gdlbook.training.fit`. Draw batches with
-    ``generator``, which gives all processes the same numbers. A lone process has the bare model
-    and ``None``, which means torch's own generator.
+    Attributes
+    ----------
+    model
+        Train through this, and pass it to :func:`~gdlbook.training.fit`. It is wrapped in
+        ``DistributedDataParallel``, except in a lone process.
+    generator
+        Draw batches with this, which gives all processes the same numbers. A lone process has
+        ``None``, which means torch's own generator.
+    rank
+        This process's number, counted from 0.
+    processes
+        How many processes train together.
 
+    Examples
+    --------
     >>> from torch import nn
     >>> from gdlbook.distributed import Replica
     >>> Replica(nn.Identity(), rank=0, processes=3).share(2).weight
@@ -123,7 +156,13 @@ class Replica:
     processes: int = 1
 
     def share(self, size: int) -> Share:
-        """This process's part of a batch of ``size`` examples."""
+        """This process's part of a batch.
+
+        Parameters
+        ----------
+        size
+            The number of examples in the whole batch.
+        """
         return Share(size, self.rank, self.processes)
 
 
@@ -131,9 +170,17 @@ class Replica:
 def replicated(model: nn.Module) -> Iterator[Replica]:
     """Start every process from the first one's weights and random state.
 
-    All processes of the group must enter. Inside the block each has a random stream of its own,
-    for dropout. Afterwards they all continue from where ``generator`` stopped.
+    This yields a :class:`Replica`. All processes of the group must enter. Inside the block each has
+    a random stream of its own, for dropout. Afterwards they all continue from where the replica's
+    ``generator`` stopped.
 
+    Parameters
+    ----------
+    model
+        The model to train, already on the device that :func:`process_group` yields.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.distributed import replicated

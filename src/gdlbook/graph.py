@@ -31,11 +31,12 @@ class Graph:
     Parameters
     ----------
     edge_index
-        Integer tensor of shape ``(2, arcs)``.
+        Node numbers of shape ``(2, arcs)``, with the sources above the targets.
     edge_weight
-        Finite, non-negative weights, one per arc. All 1 by default.
+        Finite, non-negative weights, of shape ``(arcs,)``. ``None`` gives every arc weight 1.
     num_nodes
-        By default the largest index plus one, which misses isolated nodes at the end.
+        How many nodes there are. ``None`` means the largest index plus one, which misses isolated
+        nodes at the end.
 
     Examples
     --------
@@ -64,19 +65,39 @@ class Graph:
 
     @staticmethod
     def from_data(data: Data) -> Graph:
-        """Build the graph of a PyG ``Data``, with its ``edge_weight`` if it has one."""
+        """Build the graph of a PyG ``Data``.
+
+        Parameters
+        ----------
+        data
+            It needs ``edge_index``. Its ``num_nodes``, and any ``edge_weight``, are used too.
+        """
         return Graph(data.edge_index, data.edge_weight, num_nodes=data.num_nodes)
 
     @staticmethod
     def from_edges(
         edges: Tensor, weight: Tensor | None = None, *, num_nodes: int | None = None
     ) -> Graph:
-        """Build an undirected graph from ``(2, count)`` edges that are each listed once."""
+        """Build an undirected graph from edges that are each listed once.
+
+        Parameters
+        ----------
+        edges
+            The two ends of each edge, of shape ``(2, edges)``. A self-loop gets twice its weight.
+        weight
+            Finite, non-negative weights, of shape ``(edges,)``. ``None`` gives every edge weight 1.
+        num_nodes
+            How many nodes there are. ``None`` means the largest index plus one, which misses
+            isolated nodes at the end.
+        """
         both_ways = None if weight is None else weight.repeat(2)
         return Graph(torch.cat([edges, edges.flip(0)], 1), both_ways, num_nodes=num_nodes)
 
     def edges(self) -> tuple[Tensor, Tensor]:
-        """List an undirected graph's edges once each, and their weights, without loops or zeros."""
+        """List an undirected graph's edges once each, and their weights, without loops or zeros.
+
+        The two tensors have shapes ``(2, edges)`` and ``(edges,)``.
+        """
         self.require_undirected("listing each edge once")
         arcs, weight = self.edge_index, self.edge_weight.detach()
         keep = (arcs[0] < arcs[1]) & (weight > 0)
@@ -89,18 +110,18 @@ class Graph:
 
     @property
     def edge_index(self) -> Tensor:
-        """The distinct arcs, sorted by target."""
+        """The distinct arcs, sorted by target, of shape ``(2, arcs)``."""
         targets, sources, _ = self.adjacency.entries()
         return torch.stack([sources, targets])
 
     @property
     def edge_weight(self) -> Tensor:
-        """The weight of each column of :attr:`edge_index`."""
+        """The weight of each column of :attr:`edge_index`, of shape ``(arcs,)``."""
         return self.adjacency.values
 
     @property
     def degree(self) -> Tensor:
-        """The total weight arriving at each node."""
+        """The total weight arriving at each node, of shape ``(nodes,)``."""
         return self.adjacency.row_sums()
 
     @property
@@ -113,7 +134,13 @@ class Graph:
         return self.operator("one-way arc", lambda: _one_way_arc(self.adjacency, self.adjacency.T))
 
     def require_undirected(self, purpose: str) -> None:
-        """Raise ``ValueError``, naming a one-way arc, unless the graph is undirected."""
+        """Raise ``ValueError``, naming a one-way arc, unless the graph is undirected.
+
+        Parameters
+        ----------
+        purpose
+            What needs an undirected graph, such as ``"the Laplacian"``. It opens the message.
+        """
         if (arc := self._one_way_arc) is not None:
             source, target = arc
             raise ValueError(
@@ -144,19 +171,33 @@ class Graph:
         return Graph(arcs, weight, num_nodes=self.num_nodes)
 
     def operator[T](self, key: Hashable, build: Callable[[], T]) -> T:
-        """Return ``build()``, and keep it under ``key`` while the weights stay the same."""
+        """Return ``build()``, and keep it while the weights stay the same.
+
+        Parameters
+        ----------
+        key
+            The name under which the result is kept. Include every setting that it depends on.
+        build
+            A function of no arguments that computes the result, called if none is kept.
+        """
         return remember(self, key, build, self.edge_weight)
 
     def normalized(
         self, kind: Normalization = "symmetric", *, self_loops: bool = False
     ) -> SparseMatrix:
-        r"""The adjacency matrix divided by degrees.
+        r"""The adjacency matrix divided by degrees, of shape ``(nodes, nodes)``.
 
-        ``"symmetric"`` is :math:`S = D^{-1/2} A D^{-1/2}` and needs an undirected graph.
-        ``"row"`` is :math:`D^{-1} A`, the mean over neighbours. ``"column"`` is :math:`A D^{-1}`,
-        one step of a random walk. Isolated nodes get zero rows. ``self_loops=True`` first gives
-        a loop of weight 1 to each node that has none, which turns :math:`S` into GCN's
-        :math:`\hat A`.
+        Isolated nodes get zero rows.
+
+        Parameters
+        ----------
+        kind
+            ``"symmetric"`` is :math:`S = D^{-1/2} A D^{-1/2}` and needs an undirected graph.
+            ``"row"`` is :math:`D^{-1} A`, the mean over neighbours. ``"column"`` is
+            :math:`A D^{-1}`, one step of a random walk.
+        self_loops
+            Whether to first give a loop of weight 1 to each node that has none, which turns
+            :math:`S` into GCN's :math:`\hat A`.
         """
         if kind not in ("symmetric", "row", "column"):
             raise ValueError(f"kind must be 'symmetric', 'row' or 'column', got {kind!r}")
@@ -178,11 +219,14 @@ class Graph:
         return self.operator(("normalized", kind, self_loops), build)
 
     def laplacian(self, kind: LaplacianKind = "normalized") -> SparseMatrix:
-        r"""A Laplacian of an undirected graph. Self-loops are ignored.
+        """A ``(nodes, nodes)`` Laplacian of an undirected graph. Self-loops are ignored.
 
-        ``"normalized"`` is :math:`I - S`, ``"combinatorial"`` is :math:`D - A` and
-        ``"random_walk"`` is :math:`I - D^{-1} A`. An isolated node has 0 on the diagonal of
-        :math:`D - A`, and 1 in the other two.
+        Parameters
+        ----------
+        kind
+            ``"normalized"`` is :math:`I - S`, ``"combinatorial"`` is :math:`D - A` and
+            ``"random_walk"`` is :math:`I - D^{-1} A`. An isolated node has 0 on the diagonal of
+            :math:`D - A`, and 1 in the other two.
         """
         if kind not in ("normalized", "combinatorial", "random_walk"):
             raise ValueError(

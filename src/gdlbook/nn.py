@@ -37,7 +37,13 @@ class GraphLayer(MessagePassing):
     def checked(
         self, x: Features, edge_index: GraphLike, edge_weight: Tensor | None
     ) -> tuple[Features, Graph]:
-        """Check the arguments of ``forward``; return the features and the graph."""
+        """Check the arguments of ``forward``; return the features and the graph.
+
+        Parameters
+        ----------
+        x
+            Node features, dense or sparse, of shape ``(nodes, in_channels)``.
+        """
         x = checked_input(x, self.in_channels)
         return x, as_graph(edge_index, x.shape[0], edge_weight)
 
@@ -45,6 +51,14 @@ class GraphLayer(MessagePassing):
         """Scale each arc's entry by its mask while PyG explains the model; otherwise do nothing.
 
         As in PyG, the mask acts after any normalisation, and spares self-loops.
+
+        Parameters
+        ----------
+        matrix
+            The ``(nodes, nodes)`` matrix that passes the messages, with an entry for every arc.
+        edge_index
+            The graph as ``forward`` received it. While the model is being explained, it must be the
+            tensor of shape ``(2, arcs)`` that the ``Explainer`` was given.
         """
         if not self.explain:
             return matrix

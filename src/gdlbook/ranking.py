@@ -20,9 +20,16 @@ _SCORES_AT_ONCE = 2**21
 
 @dataclass(frozen=True)
 class RankingSplit:
-    """``train`` is a users × items matrix of ones. ``val`` and ``test`` are ``(2, count)`` pairs.
+    """Users' items for training, validation and testing, as :func:`leave_one_out` deals them.
 
-    Each column of a pair tensor holds a user and an item.
+    Attributes
+    ----------
+    train
+        A sparse matrix of shape ``(users, items)``, with a 1 for each training interaction.
+    val
+        The validation pairs, of shape ``(2, pairs)``. Each column holds a user and an item.
+    test
+        The test pairs, in the same form.
     """
 
     train: SparseMatrix
@@ -44,13 +51,24 @@ def leave_one_out(
 ) -> RankingSplit:
     """Hold out one item for testing and one for validation from each user with at least three.
 
-    ``pairs`` has a column (user, item) per interaction; a repeated one counts once, at its first
-    time. With ``time``, each user's last item tests and the one before it validates. Ties, and
-    all choices without ``time``, are drawn by ``seed``. ``shape`` counts the users and items.
-
     Users and items are different things here. If they are the nodes of one undirected graph, the
     reverse of a held-out pair would stay in training: use :func:`gdlbook.links.split_edges`.
 
+    Parameters
+    ----------
+    pairs
+        Integers of shape ``(2, interactions)``, with the users above the items. A repeated pair
+        counts once, at its first time.
+    time
+        When each interaction happened, of shape ``(interactions,)``. Each user's last item then
+        tests, and the one before it validates. ``None`` chooses the two at random.
+    shape
+        The numbers of users and of items. ``None`` means the largest index of each, plus one.
+    seed
+        The seed that breaks ties in ``time``, and makes all the choices without it.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import leave_one_out
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [5, 6, 7]]), time=torch.tensor([3, 1, 2]))
@@ -93,6 +111,15 @@ def leave_one_out(
 def popularity(seen: SparseMatrix) -> Scorer:
     """The baseline that scores each item by how many users have it, alike for every user.
 
+    It returns a scorer: a function from a vector of users to their ``(users, items)`` scores.
+
+    Parameters
+    ----------
+    seen
+        Who has had what: a sparse matrix of shape ``(users, items)``, such as ``split.train``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import SparseMatrix
     >>> from gdlbook.ranking import popularity
@@ -106,8 +133,16 @@ def popularity(seen: SparseMatrix) -> Scorer:
 def similar_items(seen: SparseMatrix) -> Scorer:
     """The baseline that adds up an item's similarity to each of the user's items.
 
-    Similarity is the cosine between columns of ``seen``: items are alike if they share users.
+    Similarity is the cosine between columns of ``seen``: items are alike if they share users. Like
+    :func:`popularity`, this returns a scorer.
 
+    Parameters
+    ----------
+    seen
+        Who has had what: a sparse matrix of shape ``(users, items)``, such as ``split.train``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import SparseMatrix
     >>> from gdlbook.ranking import similar_items
@@ -140,12 +175,24 @@ def _unseen_scores(score: Scorer, seen: SparseMatrix, users: Tensor) -> Tensor:
 
 
 def rank_held_out(score: Scorer, split: RankingSplit, part: str) -> Tensor:
-    """Rank each item of ``"val"`` or ``"test"`` among **all** items that its user has not had.
+    """Rank each held-out item among **all** items that its user has not had.
 
-    The best rank is 1, and tied items share their mean rank. When testing, the user's validation
-    item counts as had. Ranking against a sample of items instead would flatter every method.
-    Time grows as users × items; users go in batches, so memory does not.
+    The result has shape ``(pairs,)``. The best rank is 1, and tied items share their mean rank.
+    When testing, the user's validation item counts as had. Ranking against a sample of items
+    instead would flatter every method. Time grows as users × items; users go in batches, so memory
+    does not.
 
+    Parameters
+    ----------
+    score
+        A function from a vector of users to their ``(users, items)`` scores. Higher means better.
+    split
+        The training interactions and the held-out pairs, from :func:`leave_one_out`.
+    part
+        Which pairs to rank: ``"val"`` or ``"test"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import leave_one_out, rank_held_out
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [0, 1, 2]]), shape=(1, 5))
@@ -167,8 +214,23 @@ def rank_held_out(score: Scorer, split: RankingSplit, part: str) -> Tensor:
 
 
 def top_items(score: Scorer, seen: SparseMatrix, users: Tensor, *, k: int = 10) -> Tensor:
-    """Return each user's ``k`` best items among those not in ``seen``, best first; -1 pads.
+    """Return each user's best items among those not in ``seen``, best first.
 
+    The result has shape ``(users, k)``. A user with fewer than ``k`` items left is padded with -1.
+
+    Parameters
+    ----------
+    score
+        A function from a vector of users to their ``(users, items)`` scores. Higher means better.
+    seen
+        Who has had what: a sparse matrix of shape ``(users, items)``, such as ``split.train``.
+    users
+        The numbers of the users to recommend to, of shape ``(users,)``.
+    k
+        The length of each list, from 1 to the number of items.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import SparseMatrix
     >>> from gdlbook.ranking import popularity, top_items
@@ -191,6 +253,15 @@ def top_items(score: Scorer, seen: SparseMatrix, users: Tensor, *, k: int = 10) 
 def hit_rate(ranks: Tensor, k: int = 10) -> float:
     """The percentage of ranks that are at most ``k``.
 
+    Parameters
+    ----------
+    ranks
+        The rank of each held-out item, counted from 1, of shape ``(pairs,)``.
+    k
+        The length of the list of recommendations: the worst rank that still counts.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import hit_rate
     >>> hit_rate(torch.tensor([1, 3, 20, 50]))
@@ -204,6 +275,15 @@ def ndcg(ranks: Tensor, k: int = 10) -> float:
 
     This is the normalised discounted cumulative gain when each user has one relevant item.
 
+    Parameters
+    ----------
+    ranks
+        The rank of each held-out item, counted from 1, of shape ``(pairs,)``.
+    k
+        The length of the list of recommendations: the worst rank that still counts.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import ndcg
     >>> ndcg(torch.tensor([1, 3, 20, 50]))
@@ -215,6 +295,13 @@ def ndcg(ranks: Tensor, k: int = 10) -> float:
 def mrr(ranks: Tensor) -> float:
     """The mean reciprocal rank, as a percentage.
 
+    Parameters
+    ----------
+    ranks
+        The rank of each held-out item, counted from 1, of shape ``(pairs,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import mrr
     >>> mrr(torch.tensor([1, 4]))
@@ -226,8 +313,21 @@ def mrr(ranks: Tensor) -> float:
 def ranking_metrics(
     score: Scorer, split: RankingSplit, part: str, *, k: int = 10
 ) -> dict[str, float]:
-    """Return the hit rate and NDCG at ``k``, and the MRR, on ``"val"`` or ``"test"``.
+    """Return the hit rate and NDCG at ``k``, and the MRR, by name and in per cent.
 
+    Parameters
+    ----------
+    score
+        A function from a vector of users to their ``(users, items)`` scores. Higher means better.
+    split
+        The training interactions and the held-out pairs, from :func:`leave_one_out`.
+    part
+        Which pairs to rank: ``"val"`` or ``"test"``.
+    k
+        The length of the list of recommendations: the worst rank that still counts.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.ranking import leave_one_out, popularity, ranking_metrics
     >>> split = leave_one_out(torch.tensor([[0, 0, 0], [0, 1, 2]]))

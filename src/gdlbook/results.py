@@ -18,8 +18,15 @@ FOLDER = (
 
 
 def read(name: str) -> dict[str, Any]:
-    """Return a stored file, such as ``"accuracy/gcn"``: its method, hardware and rows.
+    """Return a stored file: its method, hardware and rows.
 
+    Parameters
+    ----------
+    name
+        The file's folder and name, without its ending, such as ``"accuracy/gcn"``.
+
+    Examples
+    --------
     >>> from gdlbook.results import read
     >>> sorted(read("accuracy/gcn"))
     ['hardware', 'method', 'rows']
@@ -32,8 +39,21 @@ def read(name: str) -> dict[str, Any]:
 
 
 def scores(name: str, dataset: str, method: str, metric: str | None = None) -> Scores:
-    """Return the per-seed scores of one row of ``accuracy/<name>``.
+    """Return the per-seed scores of one row of a stored table.
 
+    Parameters
+    ----------
+    name
+        The topic: a stored file in the folder ``accuracy``, without its ending, such as ``"gcn"``.
+    dataset
+        The row's data set, spelt as in the column ``Data`` of :func:`accuracy_table`.
+    method
+        The row's entry in the column ``Method``.
+    metric
+        The row's entry in the column ``Metric``. ``None`` will do if only one row matches.
+
+    Examples
+    --------
     >>> from gdlbook.results import scores
     >>> len(scores("gcn", "Cora", "GCN").values)
     10
@@ -49,8 +69,17 @@ def scores(name: str, dataset: str, method: str, metric: str | None = None) -> S
 
 
 def accuracy_table(name: str, *, datasets: tuple[str, ...] | None = None) -> pd.DataFrame:
-    """Lay out ``accuracy/<name>`` as text: ours beside the published number.
+    """Lay out a stored table as text: ours beside the published number.
 
+    Parameters
+    ----------
+    name
+        The topic: a stored file in the folder ``accuracy``, without its ending, such as ``"gcn"``.
+    datasets
+        Keep only the rows on these data sets. ``None`` keeps them all.
+
+    Examples
+    --------
     >>> from gdlbook.results import accuracy_table
     >>> list(accuracy_table("gcn", datasets=("Cora",)))
     ['Data', 'Method', 'Metric', 'Ours', 'Runs', 'Published']

@@ -58,7 +58,13 @@ class GraphRegressor(nn.Module):
         self.register_buffer("spread", torch.tensor(1.0))
 
     def embed(self, data: Data) -> Tensor:
-        """Return a vector for each graph."""
+        """Return a vector for each graph, of shape ``(graphs, width)``, for ``head`` to read.
+
+        Parameters
+        ----------
+        data
+            A batch of graphs from :func:`collate`, with the fields that the subclass reads.
+        """
         raise NotImplementedError
 
     def set_outputs(self, count: int, *, targets: int = 1) -> None:
@@ -66,6 +72,13 @@ class GraphRegressor(nn.Module):
 
         :func:`fit_graphs` calls this. Call it yourself before you load the weights of a model with
         classes or with several targets.
+
+        Parameters
+        ----------
+        count
+            The outputs for each target: 1 for a value, or else the number of classes.
+        targets
+            How many targets each graph has in ``y``.
         """
         shape = () if targets == 1 else (targets, 1)
         self.centre, self.spread = self.centre.new_zeros(shape), self.spread.new_ones(shape)
@@ -76,6 +89,15 @@ class GraphRegressor(nn.Module):
             last.weight, last.bias, last.out_features = new.weight, new.bias, count * targets
 
     def forward(self, data: Data) -> Tensor:
+        """Return values or logits, of shape ``(graphs, targets, classes)``.
+
+        Either of the last two axes is left out if it would have length 1.
+
+        Parameters
+        ----------
+        data
+            A batch of graphs from :func:`collate`, with the fields that :meth:`embed` reads.
+        """
         out = self.head(self.embed(data)).unflatten(1, (self.centre.numel(), -1))
         return (self.centre + self.spread * out).squeeze((1, 2))
 
@@ -86,6 +108,16 @@ def collate(graphs: Sequence[Data], *, device: torch.device | str | None = None)
     ``y`` and ``pos`` are left out if some graph lacks them, so measured and unmeasured molecules
     can be mixed.
 
+    Parameters
+    ----------
+    graphs
+        Each needs ``x`` and ``edge_index``. If one has ``edge_type``, ``edge_weight`` or
+        ``edge_attr``, all must.
+    device
+        The device on which to put the batch. ``None`` leaves it where the graphs are.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.whole_graphs import collate
@@ -137,6 +169,17 @@ def split_graphs(
 ) -> tuple[list[Data], list[Data], list[Data]]:
     """Deal graphs into training, validation and test lists, stratified by their first target.
 
+    Parameters
+    ----------
+    graphs
+        Each needs a finite ``y``, with the same number of targets.
+    val
+        The share of the graphs for validation.
+    test
+        The share for testing. Both shares must be positive, and sum to under 1.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.whole_graphs import split_graphs
@@ -159,6 +202,16 @@ def split_graphs(
 def graph_score(prediction: Tensor, graphs: Sequence[Data]) -> float:
     """The accuracy in per cent, or the RMSE, of a model's output on ``graphs``, over all targets.
 
+    Parameters
+    ----------
+    prediction
+        Values of shape ``(graphs, targets)``, or logits of shape ``(graphs, targets, classes)``.
+        With one target, that axis may be left out.
+    graphs
+        The graphs in the same order, each with its true classes or values in ``y``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.whole_graphs import graph_score
@@ -195,6 +248,23 @@ def fit_graphs(
     Adam's rate falls to zero along a cosine. The graphs are dealt into batches once, so that
     their sparse matrices are built once, and each epoch visits the batches in a new order.
 
+    Parameters
+    ----------
+    model
+        The network to train, in place and on its own device. Its last layer is resized to suit
+        ``y``.
+    train
+        The training graphs, each with ``x``, ``edge_index`` and ``y``. A floating-point ``y`` means
+        values, and an integer one means classes numbered from 0.
+    val
+        The validation graphs, in the same form. None of them may also be in ``train``.
+    batch_size
+        The most graphs in a batch. The batches are made as even in size as they can be.
+    lr
+        The learning rate at the first update.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from torch_geometric.data import Data

@@ -29,12 +29,21 @@ class BGNNFit(Fit):
 
     Attributes
     ----------
+    prediction
+        Probabilities of shape ``(nodes, classes)``, or values like ``y``.
+    history
+        The training and validation loss of each round. Its epochs are rounds.
+    model
+        The encoding, the trees and the network together. Given the table and the graph, it returns
+        ``prediction`` again.
     from_trees
         The prediction when the network reads ``tree_output``. ``prediction`` is made from
         ``inputs`` instead, and is usually better near training nodes.
-    tree_output, inputs
-        The trees' sum :math:`F`, and the optimised inputs :math:`U`. Both have shape
-        ``(n, outputs)``, in the standardised units of :class:`~gdlbook.nodes.Task`.
+    tree_output
+        The trees' sum :math:`F`, of shape ``(nodes, outputs)``, in the standardised units of
+        :class:`~gdlbook.nodes.Task`.
+    inputs
+        The optimised inputs :math:`U`, in the same shape and units.
     booster
         The trees.
     """
@@ -50,8 +59,21 @@ def network_features(
 ) -> Tensor:
     """Encode the table for a network: centred on the training rows, with a spread near 1.
 
-    Given another ``table`` with the same columns, that one is encoded, by the rules from ``data``.
+    The result has shape ``(rows, features)``.
 
+    Parameters
+    ----------
+    data
+        It needs ``table`` (or ``x``), ``y``, ``train_mask`` and ``val_mask``.
+    scaling
+        How numeric columns are scaled: ``"rank"``, ``"range"`` or ``"standard"``, as in
+        :class:`~gdlbook.tables.TableEncoder`.
+    table
+        Another table with the same columns, to encode by the rules from ``data``. ``None`` encodes
+        that of ``data``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.bgnn import network_features
@@ -69,10 +91,25 @@ def fit_trees(
 ) -> Fit:
     """Fit boosted trees to ``data.table`` (or ``data.x``), ignoring the graph.
 
-    Boosting stops after ``patience`` trees without a lower validation loss, and the ensemble is
-    cut at its best length. The prediction is probabilities, or values like ``y``. The
-    :class:`Booster` itself is ``fit.model.booster``.
+    The ensemble is cut at its best length. The prediction is probabilities of shape
+    ``(nodes, classes)``, or values like ``y``. The :class:`Booster` itself is
+    ``fit.model.booster``.
 
+    Parameters
+    ----------
+    data
+        It needs ``table`` (or ``x``), ``y``, ``train_mask`` and ``val_mask``.
+    trees
+        The most trees to grow.
+    depth
+        The depth of each tree, from 1 to 16.
+    lr
+        The factor in (0, 1] that shrinks each tree.
+    patience
+        Stop after this many trees without a lower validation loss.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.bgnn import fit_trees
     >>> from gdlbook.nodes import accuracy
@@ -136,11 +173,24 @@ def fit_gnn(
 ) -> Fit:
     """Train a GNN on the encoded table, with no trees. It is validated every five epochs.
 
-    ``gnn`` is a ``kind`` of :class:`TableGNN`, or a function ``(in_channels, out_channels)``
-    that builds a module to be called as ``module(x, graph)`` with a :class:`~gdlbook.Graph`.
-    ``scaling`` goes to :class:`~gdlbook.tables.TableEncoder`. The prediction is probabilities, or
-    values like ``y``. The GNN itself is ``fit.model.network``.
+    The prediction is probabilities of shape ``(nodes, classes)``, or values like ``y``. The GNN
+    itself is ``fit.model.network``.
 
+    Parameters
+    ----------
+    data
+        A graph with ``table`` (or ``x``), ``edge_index``, ``y``, ``train_mask`` and ``val_mask``.
+    gnn
+        A ``kind`` of :class:`TableGNN`, or a function ``(in_channels, out_channels)`` that builds a
+        module to be called as ``module(x, graph)`` with a :class:`~gdlbook.Graph`.
+    patience
+        Stop after this many epochs without a lower validation loss.
+    scaling
+        How numeric columns are scaled: ``"rank"``, ``"range"`` or ``"standard"``, as in
+        :class:`~gdlbook.tables.TableEncoder`.
+
+    Examples
+    --------
     >>> from functools import partial
     >>> from gdlbook import datasets
     >>> from gdlbook.bgnn import TableGNN, fit_gnn
@@ -176,14 +226,39 @@ def fit_res_gnn(
 ) -> Fit:
     """Fit trees to the labels once, then train a GNN that reads their output as more columns.
 
-    Trees fit their own training rows too well, which teaches the network to trust them too much.
-    So each training node gets the output of trees that were fitted without its fold.
-    ``folds=None`` uses the one ensemble everywhere, as the paper does. At most ``trees`` are
-    grown; validation picks how many. Other options are as in :func:`fit_gnn` and :func:`fit_bgnn`.
+    Trees fit their own training rows too well, which teaches the network to trust them too much. So
+    each training node gets the output of trees that were fitted without its fold. The prediction is
+    probabilities of shape ``(nodes, classes)``, or values like ``y``.
 
     The model keeps the folds' outputs, so it takes these nodes in their order. On any others, call
     it with ``new_nodes=True``.
 
+    Parameters
+    ----------
+    data
+        A graph with ``table`` (or ``x``), ``edge_index``, ``y``, ``train_mask`` and ``val_mask``.
+    gnn
+        ``"sage"``, ``"gcn"``, ``"gat"``, or a function that builds a network: see :func:`fit_gnn`.
+    lr
+        Adam's learning rate for the network.
+    patience
+        Stop after this many epochs without a lower validation loss.
+    trees
+        The most trees to grow. Validation picks how many.
+    depth
+        The depth of each tree, from 1 to 16.
+    tree_lr
+        The factor in (0, 1] that shrinks each tree.
+    bins
+        How many bins the trees cut each numeric column into, from 4 to 255.
+    folds
+        Into how many parts the training nodes are dealt, at least 2. ``None`` uses the one ensemble
+        everywhere, as the paper does.
+    append
+        Whether the network reads the encoded table beside the trees' output, or that output alone.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.bgnn import fit_res_gnn
     >>> from gdlbook.nodes import accuracy
@@ -253,7 +328,7 @@ def fit_bgnn(
     bins: int = 64,
     append: bool = True,
 ) -> BGNNFit:
-    r"""Train boosted trees and a GNN together.
+    """Train boosted trees and a GNN together.
 
     Each round adds a block of trees to the sum :math:`F`, sets :math:`U = F`, and takes Adam steps
     on the network's weights and on :math:`U`. The first block is fitted to the labels, and each
@@ -267,20 +342,30 @@ def fit_bgnn(
     Parameters
     ----------
     data
-        A graph with ``table`` (or ``x``), ``y``, ``train_mask`` and ``val_mask``.
+        A graph with ``table`` (or ``x``), ``edge_index``, ``y``, ``train_mask`` and ``val_mask``.
     gnn
         ``"sage"``, ``"gcn"``, ``"gat"``, or a function that builds a network: see :func:`fit_gnn`.
-    lr, input_lr
-        Adam's learning rates for the weights and for :math:`U`, which moves by about
-        ``steps * input_lr`` standard deviations of the target in a round, or less.
+    lr
+        Adam's learning rate for the network's weights.
     weight_decay
-        On the weights alone.
-    rounds, patience
-        The most rounds, and how many to allow without a lower validation loss.
-    steps, trees
-        Adam steps and new trees in each round.
-    depth, tree_lr, bins
-        See :class:`Booster`.
+        The strength of the penalty on large weights. It spares :math:`U`.
+    input_lr
+        Adam's learning rate for :math:`U`, which moves by about ``steps * input_lr`` standard
+        deviations of the target in a round, or less.
+    rounds
+        The most rounds to run.
+    patience
+        Stop after this many rounds without a lower validation loss.
+    steps
+        The number of Adam steps in each round.
+    trees
+        The number of new trees in each round.
+    depth
+        The depth of each tree, from 1 to 16.
+    tree_lr
+        The factor in (0, 1] that shrinks each tree.
+    bins
+        How many bins the trees cut each numeric column into, from 4 to 255.
     append
         Whether the network reads the encoded table beside :math:`U`, or :math:`U` alone.
 

@@ -60,10 +60,12 @@ class TableGNN(nn.Module):
     kind
         ``"sage"`` is GraphSAGE's layer :math:`H W_1 + P H W_2 + b`, where :math:`P H` is the
         neighbours' mean. ``"gcn"`` needs an undirected graph. ``"gat"`` is the slowest.
+    hidden
+        The width of the graph layers. ``"gat"`` has four heads, so it needs a multiple of 4.
     layers
         How many graph layers, and so how many hops the network sees.
     dropout
-        The rate on each layer's input.
+        The probability of zeroing each entry of a graph layer's input during training.
 
     Examples
     --------
@@ -102,6 +104,14 @@ class TableGNN(nn.Module):
     def forward(
         self, x: Tensor, edge_index: GraphLike, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return each node's logits or values, of shape ``(nodes, out_channels)``.
+
+        Parameters
+        ----------
+        x
+            Dense node features, of shape ``(nodes, in_channels)``, as from
+            :func:`network_features`.
+        """
         h = self.embed(x)
         for layer in self.layers:
             update = layer(dropout(h, self.dropout, self.training), edge_index, edge_weight)

@@ -31,13 +31,15 @@ class Booster:
     table
         Raw columns: numbers, categories and gaps.
     train
-        Positions of the rows that the trees learn from.
+        The positions of the rows that the trees learn from, of shape ``(training_rows,)``.
     outputs
         The number of classes, or of target columns.
-    depth, lr
-        The depth of each tree, and the factor that shrinks it.
+    depth
+        The depth of each tree, from 1 to 16.
+    lr
+        The factor in (0, 1] that shrinks each tree.
     bins
-        How many bins each numeric column is cut into.
+        How many bins each numeric column is cut into, from 4 to 255.
 
     Examples
     --------
@@ -96,7 +98,7 @@ class Booster:
 
     @property
     def output(self) -> Tensor:
-        """The sum of all blocks on every row of the table."""
+        """The sum of all blocks on every row of the table, of shape ``(rows, outputs)``."""
         return torch.from_numpy(self._output.copy())
 
     @property
@@ -114,7 +116,18 @@ class Booster:
     ) -> Tensor:
         """Fit a block of trees to the training rows' ``targets``; return the new ``output``.
 
-        Given ``validation`` rows and their targets, the block is cut at its best length.
+        Parameters
+        ----------
+        targets
+            Class numbers of shape ``(training_rows,)``, or floating-point values of shape
+            ``(training_rows, outputs)``, in the order of ``train``.
+        trees
+            The most trees in the block.
+        validation
+            The positions of some other rows, and their targets. The block is then cut at its best
+            length on them. ``None`` keeps all its trees.
+        patience
+            With ``validation``, stop after this many trees without a lower validation loss.
         """
         check_counts(1, trees=trees)
         block = self._fit(self._checked(targets), trees, validation, patience)
@@ -123,13 +136,25 @@ class Booster:
         return self.output
 
     def keep(self, blocks: int) -> None:
-        """Forget all but the first so many blocks."""
+        """Forget the later blocks, and take them out of ``output``.
+
+        Parameters
+        ----------
+        blocks
+            How many of the first blocks to keep.
+        """
         for block in self.blocks[blocks:]:
             self._output -= self._evaluate(block, self._everything)
         del self.blocks[blocks:]
 
     def predict(self, table: pd.DataFrame) -> Tensor:
-        """Run every block on a table with the same columns, such as one of new nodes."""
+        """Run every block on a table, such as one of new nodes; return ``(rows, outputs)`` sums.
+
+        Parameters
+        ----------
+        table
+            Raw rows with the same columns, in the same order, as the booster's own table.
+        """
         pool, start = self._pool(self._bins(table)), np.zeros((len(table), self._output.shape[1]))
         return torch.from_numpy(sum((self._evaluate(b, pool) for b in self.blocks), start))
 

@@ -21,11 +21,29 @@ def block_model(
 ) -> Data:
     """Draw a graph with equal classes, in time linear in its size. The split is 60/20/20.
 
-    Each edge stays inside a class with probability ``homophily``, and otherwise ends in any other
-    class alike. Features are unit Gaussian noise around a class mean of length ``signal``.
-    ``heavy_tails`` gives the nodes Pareto-distributed degrees. Repeated edges and loops are
-    dropped, so the mean degree falls a little short of ``degree``.
+    The result has ``x``, an undirected ``edge_index``, ``y``, ``num_classes`` and the three masks.
 
+    Parameters
+    ----------
+    num_nodes
+        The size of the graph.
+    classes
+        The number of classes, from 2 to ``num_nodes``.
+    degree
+        The mean degree to aim for. Repeated edges and loops are dropped, so it falls a little
+        short.
+    homophily
+        The probability that an edge stays inside a class. Otherwise it ends in any other class
+        alike.
+    features
+        The number of columns of ``x``, which are unit Gaussian noise around a mean for each class.
+    signal
+        The length of each class's mean. At 0 the features say nothing about the class.
+    heavy_tails
+        Whether the nodes get Pareto-distributed degrees, so that a few are hubs.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import block_model
     >>> data = block_model(100, homophily=1.0)
     >>> bool((data.y[data.edge_index[0]] == data.y[data.edge_index[1]]).all())

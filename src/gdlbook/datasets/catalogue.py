@@ -39,11 +39,20 @@ def register(
 
 
 def load(name: str, **options: Any) -> Any:
-    """Load a data set by name, in any letter case, as a fresh object on the CPU.
+    """Load a data set by name, as a fresh object on the CPU.
 
     Graphs are PyG ``Data`` with features as published, not normalised. The data page lists every
     set and its options.
 
+    Parameters
+    ----------
+    name
+        A key of ``CATALOGUE``, in any letter case, such as ``"citeseer"``.
+    **options
+        That data set's own options, such as ``pairs=100`` for ``"families"``.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import load
     >>> data = load("citeseer")
     >>> data.num_nodes, int(data.train_mask.sum())

@@ -35,6 +35,14 @@ def face_shapes(traits: Tensor) -> Tensor:
     An ellipse is its centre, its two radii and its red, green and blue, on a canvas from -1 to 1.
     All seven are affine in ``tanh(traits / 2)``, which keeps extreme faces on the canvas.
 
+    Parameters
+    ----------
+    traits
+        A column for each name in ``TRAITS``, of shape ``(faces, 12)``. A row of zeros is the
+        average face.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.datasets.families import face_shapes
     >>> face_shapes(torch.zeros(1, 12)).shape
@@ -66,9 +74,19 @@ def face_shapes(traits: Tensor) -> Tensor:
 def draw_faces(traits: Tensor, *, light: Tensor | None = None, size: int = 32) -> Tensor:
     """Draw faces against a grey wall, as ``uint8`` images of shape ``(faces, 3, size, size)``.
 
-    ``traits`` has a column for each name in ``TRAITS``. ``light``, of shape ``(faces, 3)``,
-    multiplies the red, green and blue of the whole picture.
+    Parameters
+    ----------
+    traits
+        A column for each name in ``TRAITS``, of shape ``(faces, 12)``. A row of zeros is the
+        average face.
+    light
+        Factors on the red, green and blue of each whole picture, of shape ``(faces, 3)``. ``None``
+        means all 1.
+    size
+        The height and width of an image, in pixels.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.datasets.families import draw_faces
     >>> draw_faces(torch.zeros(1, 12))[0, :, 0, 0].tolist()  # a corner shows the wall
@@ -115,16 +133,21 @@ def families(
 
     A parent has standard normal traits :math:`f`, and their child has
     :math:`g = \rho \odot f + \sqrt{1 - \rho^2} \odot \varepsilon`. A stranger's are independent.
-    ``parent`` and ``child`` hold the images, or the traits if ``size`` is ``None``;
-    ``parent_traits`` and ``child_traits`` always hold the traits. ``num_nodes`` counts pairs.
+    ``parent`` and ``child`` hold the images, and ``parent_traits`` and ``child_traits`` the traits.
+    ``num_nodes`` counts pairs.
 
     Parameters
     ----------
+    pairs
+        How many pairs to draw, at least 5.
     heritability
         The correlation :math:`\rho` between parent and child: one number, or one for each trait.
     same_photo
         The chance that kin are drawn under the same light. Strangers never are. Under one seed,
         changing it changes the light and nothing else.
+    size
+        The height and width of an image, in pixels. ``None`` draws no images, and puts the traits
+        in ``parent`` and ``child`` too.
 
     Examples
     --------

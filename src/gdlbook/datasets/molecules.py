@@ -32,15 +32,28 @@ def molecule(
 ) -> Data:
     """Encode a molecule from its heavy atoms, the hydrogens on each, and its bonds.
 
-    An element is a symbol, in any letter case, or an atomic number. A bond is
-    ``(atom, atom, kind)``, listed once, with a kind from ``BONDS``. The 21 columns of ``x`` are
-    one-hot codes for the element (10), the number of bonds and the number of hydrogens (0 to 4 or
-    more, each), and a flag for an aromatic bond. ``edge_type`` numbers the kinds.
+    The 21 columns of ``x`` are one-hot codes for the element (10), the number of bonds and the
+    number of hydrogens (0 to 4 or more, each), and a flag for an aromatic bond. ``edge_type``
+    numbers the kinds.
 
     Two rarer facts ride on those codes, so that different atoms never get the same row. The column
     for "other" elements holds the atomic number over 50. A formal charge :math:`q` in ``charges``
     multiplies the code for hydrogens by :math:`2^{q/2}`.
 
+    Parameters
+    ----------
+    elements
+        The element of each heavy atom: a symbol, in any letter case, or an atomic number.
+    hydrogens
+        How many hydrogens each of those atoms carries.
+    bonds
+        Each bond once, as ``(atom, atom, kind)``. Atoms count from 0, and the kinds, listed in
+        ``BONDS``, are ``"single"``, ``"double"``, ``"triple"`` and ``"aromatic"``.
+    charges
+        The formal charge of each atom. ``None`` means that all are 0.
+
+    Examples
+    --------
     >>> from gdlbook.datasets.molecules import molecule
     >>> ethanol = molecule(["C", "C", "O"], [3, 2, 1], [(0, 1, "single"), (1, 2, "single")])
     >>> ethanol.x.shape, ethanol.edge_index.tolist()
@@ -99,12 +112,14 @@ def _atomic_number(element: str | int) -> int:
 
 
 def from_rdkit(mol: Any) -> Data:
-    """Encode an RDKit molecule whose hydrogens are implicit, as ``MolFromSmiles`` leaves them.
+    """Encode an RDKit molecule, as :func:`molecule` does.
 
-    >>> from gdlbook.datasets.molecules import from_rdkit
-    >>> from_rdkit(None)
-    Traceback (most recent call last):
-    ValueError: got None, which is RDKit's answer to a structure that it cannot parse
+    Parameters
+    ----------
+    mol
+        A molecule whose hydrogens are implicit, as ``Chem.MolFromSmiles("CCO")`` leaves them.
+        ``None``, which is RDKit's answer to a structure that it cannot parse, raises
+        ``ValueError``.
     """
     if mol is None:
         raise ValueError("got None, which is RDKit's answer to a structure that it cannot parse")

@@ -15,9 +15,23 @@ def noisy_prefixes(
     Returns ``first`` and ``second``, word numbers of shape ``(pairs, max_length)`` padded with -1,
     and labels, which alternate between 1 and 0. The second sentence has a uniform length from 1 to
     ``max_length``, and the first a uniform length from there up. With label 1, the second copies
-    the start of the first, and then a share ``noise`` of its words, rounded down, is drawn afresh.
-    With label 0 all its words are fresh.
+    the start of the first, and then some of its words are drawn afresh. With label 0 all its words
+    are fresh.
 
+    Parameters
+    ----------
+    pairs
+        How many pairs of sentences to draw.
+    noise
+        The share of a prefix's words that is drawn afresh, from 0 to 1. Their number is rounded
+        down.
+    words
+        The size of the vocabulary. Words are numbered from 0.
+    max_length
+        The most words in a sentence.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import noisy_prefixes
     >>> first, second, y = noisy_prefixes(2, noise=0)
     >>> bool(((first[0] == second[0]) | (second[0] == -1)).all()), y

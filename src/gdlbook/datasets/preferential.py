@@ -26,15 +26,27 @@ def preferential_attachment(
 ) -> list[nx.Graph]:
     """Draw ``bases`` graphs, each followed by ``copies`` edited and renumbered copies of it.
 
-    A base has between ``nodes[0]`` and ``nodes[1]`` nodes. It draws a number of edges per new node
-    from 1 to 4 and an attractiveness from 0 to 4; a new node then picks its neighbours in
-    proportion to their degree plus that attractiveness. There are 6 node labels and 4 edge labels.
-    Each copy gets 1 to ``edits`` random edits, which keep its size in range, and
-    ``graph.graph["base"]`` numbers its family. The recipe follows Gasteiger et al. (2021).
+    A base draws a number of edges per new node from 1 to 4 and an attractiveness from 0 to 4; a new
+    node then picks its neighbours in proportion to their degree plus that attractiveness. There are
+    6 node labels and 4 edge labels. ``graph.graph["base"]`` numbers a graph's family. The recipe
+    follows Gasteiger et al. (2021).
 
     Copies are near-duplicates, so draw each split with its own ``seed`` instead of cutting up one
     list.
 
+    Parameters
+    ----------
+    bases
+        How many independent graphs to grow.
+    copies
+        How many copies follow each base, so that the list has ``bases * (1 + copies)`` graphs.
+    nodes
+        The fewest and the most nodes in a graph. Edits keep a copy's size in this range.
+    edits
+        The most random edits in a copy. Each gets at least one.
+
+    Examples
+    --------
     >>> from gdlbook.datasets import preferential_attachment
     >>> [graph.graph["base"] for graph in preferential_attachment(2, copies=2)]
     [0, 0, 0, 1, 1, 1]

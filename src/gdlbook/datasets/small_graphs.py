@@ -10,6 +10,13 @@ def two_communities(count: int, *, seed: int = 0) -> list[nx.Graph]:
 
     A pair inside a group is joined with probability 0.7. Disconnected draws are discarded.
 
+    Parameters
+    ----------
+    count
+        How many graphs to return.
+
+    Examples
+    --------
     >>> import networkx as nx
     >>> from gdlbook.datasets.small_graphs import two_communities
     >>> [nx.is_connected(graph) for graph in two_communities(2)]

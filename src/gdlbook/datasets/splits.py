@@ -18,13 +18,24 @@ def random_split(
     stratify: bool = False,
     seed: int = 0,
 ) -> Data:
-    """Return a shallow copy of ``data`` with new masks.
+    """Return a shallow copy of ``data`` with a new ``train_mask``, ``val_mask`` and ``test_mask``.
 
-    ``train`` and ``val`` are shares of the labelled nodes, and the rest are for testing. Nodes
-    labelled -1 or NaN join no mask. With ``per_class``, that many nodes of each class train. With
-    ``stratify``, each class, or each tenth of the values, is split in those shares, as
-    :func:`~gdlbook.read_graph` does.
+    Parameters
+    ----------
+    data
+        It needs ``y``. Nodes labelled -1 or NaN join no mask.
+    train
+        The share of the labelled nodes for training.
+    val
+        The share of the labelled nodes for validation. The rest are for testing.
+    per_class
+        If given, this many nodes of each class train, and ``train`` is ignored.
+    stratify
+        Whether each class, or each tenth of the values, is split in those shares, as
+        :func:`~gdlbook.read_graph` does. It cannot be combined with ``per_class``.
 
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.datasets import random_split

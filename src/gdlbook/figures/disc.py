@@ -16,8 +16,19 @@ from gdlbook.hyperbolic.ball import geodesic
 
 
 def draw_disc(ax: Axes | None = None, *, title: str | None = None, c: float = 1.0) -> Axes:
-    """Draw the boundary of the disc of curvature ``-c``, with equal scales and no axes.
+    r"""Draw the boundary of the disc of curvature ``-c``, with equal scales and no axes.
 
+    Parameters
+    ----------
+    ax
+        The Matplotlib axes to draw on, which are returned. ``None`` means the current ones.
+    title
+        A heading, in plain text. ``None`` adds none.
+    c
+        A positive number. The disc has radius :math:`1 / \sqrt{c}`.
+
+    Examples
+    --------
     >>> from gdlbook.figures.disc import draw_disc
     >>> draw_disc(c=4.0).patches[-1].radius
     0.5
@@ -35,8 +46,21 @@ def draw_disc(ax: Axes | None = None, *, title: str | None = None, c: float = 1.
 def draw_geodesics(
     ax: Axes, x: Tensor, y: Tensor, *, c: float = 1.0, **style: Any
 ) -> LineCollection:
-    """Join matched points, of shape ``(..., 2)``, by shortest paths in a line ``style``.
+    """Join matched points by shortest paths in the disc; return the lines.
 
+    Parameters
+    ----------
+    x
+        Where the paths start, of shape ``(..., 2)``.
+    y
+        Where they end, of shape ``(..., 2)``. It is broadcast against ``x``.
+    c
+        The disc has curvature :math:`-c`. Pass the same number as to :func:`draw_disc`.
+    **style
+        Options for Matplotlib's ``LineCollection``, such as ``color`` and ``linewidth``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.figures.disc import draw_disc, draw_geodesics
     >>> lines = draw_geodesics(draw_disc(), torch.zeros(2), 0.5 * torch.eye(2))
@@ -58,6 +82,15 @@ def draw_geodesics(
 def label_points(ax: Axes, points: Mapping[str, Tensor], **style: Any) -> None:
     """Mark each point and write its name beside it, on a white halo. Names stay plain text.
 
+    Parameters
+    ----------
+    points
+        Each point, of shape ``(2,)``, by its name.
+    **style
+        Options for the markers, as ``Axes.plot`` takes them, such as ``color`` and ``markersize``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.figures.disc import draw_disc, label_points
     >>> ax = draw_disc()

@@ -17,7 +17,7 @@ from gdlbook.graph import GraphLike, as_graph
 
 
 def spring_layout(graph: GraphLike, *, seed: int = 0) -> Tensor:
-    """Return ``(n, 2)`` positions from a force simulation: quadratic, so up to 10,000 nodes.
+    """Return ``(nodes, 2)`` positions from a force simulation: quadratic, so up to 10,000 nodes.
 
     >>> import torch
     >>> from gdlbook.figures import spring_layout
@@ -44,10 +44,27 @@ def draw_graph(
 ) -> PathCollection:
     """Draw edges, then nodes coloured by ``values``; return the nodes, for a colour bar.
 
-    Integers or names are classes, each with its own colour; -1 is grey. Floats use a scale that is
-    centred on zero if any is negative. The ``title``, and the ``labels`` on the nodes, are plain
-    text: for mathematics, call ``ax.set_title``. Other options go to ``Axes.scatter``.
+    Parameters
+    ----------
+    pos
+        Where each node goes: a tensor, array or list of shape ``(nodes, 2)``, as from
+        :func:`spring_layout`.
+    values
+        One for each node. Integers or names are classes, each with its own colour; -1 is grey.
+        Floats use a scale that is centred on zero if any is negative. ``None`` colours all alike.
+    ax
+        The Matplotlib axes to draw on. ``None`` means the current ones.
+    labels
+        What to write on each node, as plain text. ``None`` writes nothing.
+    size
+        The area of a node, in square points. ``None`` makes the nodes smaller the more there are.
+    title
+        A heading, in plain text. For mathematics, call ``ax.set_title`` instead.
+    **scatter
+        Options for ``Axes.scatter``, such as ``cmap``, ``vmin`` and ``vmax``.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.figures import draw_graph
     >>> nodes = draw_graph(torch.tensor([[0], [1]]), [[0, 0], [1, 0]], [-1.0, 2.0])

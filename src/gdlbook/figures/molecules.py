@@ -24,6 +24,14 @@ _FILLS = {"C": "#E4E4E4", "N": "#A9D6F2", "O": "#F4B493"}
 def atom_labels(molecule: Data) -> list[str]:
     """Name each atom with its hydrogens, except that carbon is left blank.
 
+    Parameters
+    ----------
+    molecule
+        It needs ``elements`` and ``hydrogens``, as :func:`~gdlbook.datasets.molecules.molecule`
+        gives.
+
+    Examples
+    --------
     >>> from torch_geometric.data import Data
     >>> from gdlbook.figures.molecules import atom_labels
     >>> atom_labels(Data(elements=["C", "N", "O"], hydrogens=[3, 2, 1]))
@@ -60,11 +68,29 @@ def draw_molecule(
     """Draw bonds, then atoms coloured by ``values``; return the atoms, for a colour bar.
 
     Double and triple bonds get extra lines, and aromatic bonds a dotted one. Without ``pos``, the
-    atoms are placed by a force simulation. Other options go to ``draw_graph``.
+    atoms are placed by a force simulation.
 
-    A NetworkX graph holds elements and kinds of bond in its ``"label"`` attributes, and takes
-    ``pos`` as an option, by node. Its atoms are named, and by default coloured, by element.
+    Parameters
+    ----------
+    molecule
+        A ``Data`` from :func:`~gdlbook.datasets.molecules.molecule`, perhaps with ``pos``. Or a
+        NetworkX graph that holds elements and kinds of bond in its ``"label"`` attributes.
+    values
+        A number or class for each atom, of shape ``(atoms,)``. With ``None``, the atoms of a
+        ``Data`` are white, and those of a NetworkX graph are coloured by element.
+    ax
+        The Matplotlib axes to draw on. ``None`` means the current ones.
+    labels
+        What to write on each atom. ``None`` means :func:`atom_labels` for a ``Data``, and the
+        elements for a NetworkX graph.
+    size
+        The area of an atom, in square points. The lettering grows with it.
+    **options
+        Options for :func:`~gdlbook.figures.draw_graph`, such as ``title``. A NetworkX graph also
+        takes ``pos``, with a position for each node by name.
 
+    Examples
+    --------
     >>> from matplotlib.figure import Figure
     >>> from gdlbook.datasets.molecules import molecule
     >>> from gdlbook.figures.molecules import draw_molecule

@@ -16,6 +16,20 @@ def plot_scores(
 ) -> Axes:
     """Draw a row per method: a dot for each run, and a tick and a number for the mean.
 
+    Parameters
+    ----------
+    scores
+        By the method's name, its :class:`~gdlbook.training.Scores` or a single number. The first is
+        drawn at the top.
+    xlabel
+        What the scores measure, with its unit, to write under the axis.
+    ax
+        The Matplotlib axes to draw on, which are returned. ``None`` means the current ones.
+    digits
+        How many decimals of each mean to show.
+
+    Examples
+    --------
     >>> from gdlbook.figures import plot_scores
     >>> from gdlbook.training import Scores
     >>> ax = plot_scores({"GCN": Scores((81, 82)), "MLP": 58.0}, xlabel="Accuracy (%)")
@@ -41,6 +55,20 @@ def plot_band(
 ) -> Axes:
     """Draw the mean score against ``x``, in a band of one standard deviation.
 
+    Parameters
+    ----------
+    x
+        The positions along the horizontal axis, such as the values of a setting.
+    scores
+        The :class:`~gdlbook.training.Scores` at each of those positions.
+    ax
+        The Matplotlib axes to draw on, which are returned. ``None`` means the current ones.
+    **line
+        Options for ``Axes.plot``, such as ``label`` and ``color``. The band takes the line's
+        colour.
+
+    Examples
+    --------
     >>> from gdlbook.figures import plot_band
     >>> from gdlbook.training import Scores
     >>> plot_band([1, 2], [Scores((1, 3)), Scores((4, 6))]).lines[0].get_ydata()

@@ -18,8 +18,21 @@ Signal = Callable[[Tensor], Tensor]
 def draw_globe(
     signal: Signal, ax: Axes, *, tilt: float = 0.0, pixels: int = 90, **style: Any
 ) -> AxesImage:
-    """Draw ``signal(points)`` as seen from above the north pole, or ``tilt`` radians from it.
+    """Draw a signal on a globe, as seen from far away; return the image, for a colour bar.
 
+    Parameters
+    ----------
+    signal
+        A function from unit vectors of shape ``(points, 3)`` to a value for each.
+    tilt
+        The angle between the viewer and the north pole, in radians. At 0 the pole is in the middle.
+    pixels
+        The height and width of the image.
+    **style
+        Options for ``Axes.imshow``, such as ``cmap``, ``vmin`` and ``vmax``.
+
+    Examples
+    --------
     >>> import matplotlib.pyplot as plt
     >>> from gdlbook.figures.sphere import draw_globe
     >>> image = draw_globe(lambda points: points[:, 2], plt.gca(), pixels=3)
@@ -41,8 +54,21 @@ def draw_globe(
 def draw_page(
     signal: Signal, ax: Axes, *, size: float = 1.4, pixels: int = 90, **style: Any
 ) -> AxesImage:
-    """Draw ``signal(points)`` back on the page that ``project`` paints from, with the equator.
+    """Draw a signal back on the flat page that ``paint`` projects from, with the equator.
 
+    Parameters
+    ----------
+    signal
+        A function from unit vectors of shape ``(points, 3)`` to a value for each.
+    size
+        Half the width of the page, on which the equator is a circle of radius 1.
+    pixels
+        The height and width of the image.
+    **style
+        Options for ``Axes.imshow``, such as ``cmap``, ``vmin`` and ``vmax``.
+
+    Examples
+    --------
     >>> import matplotlib.pyplot as plt
     >>> from gdlbook.figures.sphere import draw_page
     >>> draw_page(lambda points: points[:, 2], plt.gca(), size=1, pixels=3).get_array()[1].tolist()
@@ -60,6 +86,17 @@ def draw_page(
 def draw_map(signal: Signal, ax: Axes, *, rings: int = 48, **style: Any) -> AxesImage:
     """Draw ``signal(points)`` with longitude across and the angle from the north pole down.
 
+    Parameters
+    ----------
+    signal
+        A function from unit vectors of shape ``(points, 3)`` to a value for each.
+    rings
+        The number of rings of latitude, and so the image's height. It is twice as wide.
+    **style
+        Options for ``Axes.imshow``, such as ``cmap``, ``vmin`` and ``vmax``.
+
+    Examples
+    --------
     >>> import matplotlib.pyplot as plt
     >>> from gdlbook.figures.sphere import draw_map
     >>> draw_map(lambda points: points[:, 2], plt.gca(), rings=4).get_array().shape

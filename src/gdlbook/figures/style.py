@@ -14,6 +14,13 @@ DIVERGING = "RdBu_r"
 def class_color(number: int) -> str:
     """The colour of a class: the palette's first, and then further hues. -1 is light grey.
 
+    Parameters
+    ----------
+    number
+        The class, counted from 0. The result is a hexadecimal colour that Matplotlib takes.
+
+    Examples
+    --------
     >>> from gdlbook.figures import class_color
     >>> class_color(0), len({class_color(number) for number in range(100)})
     ('#0072B2', 100)

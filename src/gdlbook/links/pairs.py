@@ -20,10 +20,22 @@ def sides(
 
     Every tree can be given two sides, which need not be two kinds of node. So by default a graph
     counts as bipartite if it also has five independent cycles, or numbers one side before the
-    other. ``bipartite`` settles the matter. The first node of each component is on side ``False``,
-    and an isolated node sides with the node before it. ``given`` sides, such as the ``side`` of a
-    ``Data`` from ``read_graph``, are kept if every edge crosses them.
+    other. The sides have shape ``(nodes,)``. The first node of each component is on side ``False``,
+    and an isolated node sides with the node before it.
 
+    Parameters
+    ----------
+    graph
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
+    bipartite
+        ``True`` insists on two sides, and raises ``ValueError`` if there are none. ``False`` always
+        gives ``None``. ``None`` decides by the rule above.
+    given
+        Known sides, as Booleans of shape ``(nodes,)``, such as the ``side`` of a ``Data`` from
+        ``read_graph``. They are kept if every edge crosses them.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.links import sides
@@ -77,9 +89,23 @@ def _for_isolated_too(side: np.ndarray, linked: np.ndarray) -> np.ndarray:
 class NonEdges:
     """The pairs ``i < j`` that a graph does not join, numbered from 0 but never listed.
 
-    Memory grows with the edges, and sampling rejects nothing, however dense the graph is. Given
-    each node's ``side``, as :func:`sides` returns it, only pairs on different sides count.
+    Memory grows with the edges, and sampling rejects nothing, however dense the graph is.
 
+    Parameters
+    ----------
+    graph
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
+    side
+        Each node's side, of shape ``(nodes,)``, as :func:`sides` returns it. Only pairs on
+        different sides then count. With ``None``, all pairs do.
+
+    Attributes
+    ----------
+    count
+        How many non-edges there are.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.links import NonEdges
     >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -109,7 +135,13 @@ class NonEdges:
         self.count = self.pairs_before(graph.num_nodes) - len(places)
 
     def pairs_before(self, node: int) -> int:
-        """How many pairs, joined or not, lie among the nodes that are numbered below ``node``."""
+        """How many pairs, joined or not, lie among the nodes that are numbered below ``node``.
+
+        Parameters
+        ----------
+        node
+            A node's number, or the number of nodes to count the pairs of the whole graph.
+        """
         return int(self._before[node])
 
     def __getitem__(self, numbers: Tensor) -> Tensor:
@@ -125,7 +157,13 @@ class NonEdges:
         return torch.stack([place - j * (j - 1) // 2, j])
 
     def sample(self, size: int) -> Tensor:
-        """Draw ``(2, size)`` non-edges uniformly, with replacement, from torch's random state."""
+        """Draw ``(2, size)`` non-edges uniformly, with replacement, from torch's random state.
+
+        Parameters
+        ----------
+        size
+            How many pairs to draw.
+        """
         if self.count == 0:
             raise ValueError("the graph is complete, so it has no non-edge to sample")
         return self[torch.randint(self.count, (size,), device=self._non_edges_before.device)]

@@ -18,6 +18,15 @@ def auc(positive: Tensor, negative: Tensor) -> float:
 
     This is the area under the ROC curve; guessing gives 50.
 
+    Parameters
+    ----------
+    positive
+        The scores of true edges, of shape ``(edges,)``. Higher means more like an edge.
+    negative
+        The scores of non-edges, of shape ``(non_edges,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.links import auc
     >>> auc(torch.tensor([3., 1.]), torch.tensor([2., 0.]))
@@ -31,6 +40,15 @@ def auc(positive: Tensor, negative: Tensor) -> float:
 def average_precision(positive: Tensor, negative: Tensor) -> float:
     """The percentage of edges among the pairs that score at least as high as an edge, on average.
 
+    Parameters
+    ----------
+    positive
+        The scores of true edges, of shape ``(edges,)``. Higher means more like an edge.
+    negative
+        The scores of non-edges, of shape ``(non_edges,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.links import average_precision
     >>> round(average_precision(torch.tensor([3., 1.]), torch.tensor([2., 0.])), 1)
@@ -53,8 +71,20 @@ def _labels_and_scores(positive: Tensor, negative: Tensor) -> tuple[np.ndarray, 
 
 
 def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, float]:
-    """Return ``{"AUC": ..., "AP": ...}`` of ``score(pairs)`` on ``"val"`` or ``"test"``.
+    """Return ``{"AUC": ..., "AP": ...}``, in per cent, on held-out edges and non-edges.
 
+    Parameters
+    ----------
+    score
+        A function from a ``(2, pairs)`` tensor of nodes to a score for each pair, such as
+        :meth:`LinkFit.score`. Higher means more like an edge.
+    split
+        The held-out edges and non-edges, from :func:`split_edges`.
+    part
+        Which of them to score: ``"val"`` or ``"test"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.links import link_metrics, split_edges
@@ -70,6 +100,16 @@ def link_metrics(score: PairScorer, split: LinkSplit, part: str) -> dict[str, fl
 def common_neighbours(graph: GraphLike, pairs: Tensor) -> Tensor:
     """Count the neighbours that each pair shares: a baseline that learns nothing.
 
+    Parameters
+    ----------
+    graph
+        The edges that may be seen, such as ``split.graph``. Their weights do not change the counts,
+        except that an edge of weight 0 is no edge.
+    pairs
+        The two nodes of each pair, of shape ``(2, pairs)``. The result has shape ``(pairs,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.links import common_neighbours
     >>> path = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -83,6 +123,15 @@ def common_neighbours(graph: GraphLike, pairs: Tensor) -> Tensor:
 def link_loss(positive: Tensor, negative: Tensor) -> Tensor:
     """Binary cross-entropy of logits: the mean over edges plus the mean over non-edges.
 
+    Parameters
+    ----------
+    positive
+        The logits of true edges, of shape ``(edges,)``.
+    negative
+        The logits of non-edges, of shape ``(non_edges,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.links import link_loss
     >>> link_loss(torch.zeros(3), torch.zeros(5))

@@ -12,11 +12,25 @@ from gdlbook.links.pairs import NonEdges, sides
 
 @dataclass(frozen=True)
 class LinkSplit:
-    """Edges for training, validation and testing, each listed once in a ``(2, count)`` tensor.
+    """Edges for training, validation and testing, each listed once in a ``(2, edges)`` tensor.
 
-    ``graph`` holds the training edges alone, in both directions: it is all that a model may see.
-    The negatives are as many distinct pairs that the whole graph does not join. In a bipartite
-    graph they join its two sides, and ``side`` says which each node is on.
+    Attributes
+    ----------
+    graph
+        The training edges alone, in both directions: it is all that a model may see.
+    train
+        The training edges.
+    val
+        The validation edges.
+    val_negative
+        As many distinct pairs as ``val``, which the whole graph does not join.
+    test
+        The test edges.
+    test_negative
+        As many such pairs as ``test``, none of which is in ``val_negative``.
+    side
+        In a bipartite graph, each node's side, of shape ``(nodes,)``. The negatives then join the
+        two sides. ``None`` in any other graph.
     """
 
     graph: Graph
@@ -28,7 +42,13 @@ class LinkSplit:
     side: Tensor | None = field(default=None, kw_only=True)
 
     def held_out(self, part: str) -> tuple[Tensor, Tensor]:
-        """Return the edges and the non-edges of ``"val"`` or ``"test"``."""
+        """Return the held-out edges and as many non-edges, each of shape ``(2, edges)``.
+
+        Parameters
+        ----------
+        part
+            Which of them: ``"val"`` or ``"test"``.
+        """
         if part not in ("val", "test"):
             raise ValueError(f"part must be 'val' or 'test', got {part!r}")
         return getattr(self, part), getattr(self, f"{part}_negative")
@@ -47,9 +67,22 @@ def split_edges(
     Training edges keep their weights. Self-loops and edges of weight zero are dropped.
 
     If the graph joins two kinds of node, such as users and items, so do the negatives: a pair of
-    users is too easy to reject, and would flatter any model. ``bipartite`` goes to
-    :func:`sides`.
+    users is too easy to reject, and would flatter any model.
 
+    Parameters
+    ----------
+    graph
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
+        The ``side`` of a ``Data`` is used if every edge crosses it.
+    val
+        The share of the edges for validation.
+    test
+        The share of the edges for testing.
+    bipartite
+        Whether the graph joins two kinds of node. With ``None``, :func:`sides` decides.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.links import split_edges

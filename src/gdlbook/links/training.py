@@ -20,11 +20,26 @@ class LinkFit(Fit):
     """A :class:`~gdlbook.training.Fit` whose prediction is an embedding of each node.
 
     There are too many pairs to list, so :meth:`score` rates those that are asked for.
+
+    Attributes
+    ----------
+    prediction
+        The embeddings on the training graph, with a row for each node.
+    history
+        The training loss and the validation AUC at each evaluation.
+    model
+        The encoder at its best validation AUC, in evaluation mode.
     """
 
     @torch.no_grad()
     def score(self, pairs: Tensor) -> Tensor:
-        """The logit of an edge, for each column of the ``(2, count)`` tensor ``pairs``."""
+        """The logit of an edge between each pair of nodes, of shape ``(pairs,)``.
+
+        Parameters
+        ----------
+        pairs
+            The two nodes of each pair, of shape ``(2, pairs)``.
+        """
         return self.model.decode(self.prediction, pairs)
 
 
@@ -43,16 +58,33 @@ def fit_link_predictor(
 ) -> LinkFit:
     """Train an encoder on the training edges, and keep its epoch of best validation AUC.
 
-    ``model(x, graph)`` returns embeddings ``z``, and ``model.decode(z, pairs)`` a logit for each
-    column of ``pairs``. An ``optimizer`` replaces Adam with ``lr`` and ``weight_decay``.
-
     Each epoch draws fresh negatives from all pairs that the *training* graph does not join (across
     the sides, if it has two). Sparing the held-out edges would tell the model where they are.
 
-    With ``folds=1``, the published recipe, the model passes messages along the very edges that it
-    is asked to predict, which it cannot do at test time. With more, each epoch predicts one fold
-    of the training edges from the other folds. That keeps one graph per fold in memory.
+    Parameters
+    ----------
+    model
+        The encoder to train, in place. ``model(x, graph)`` returns embeddings ``z``, and
+        ``model.decode(z, pairs)`` a logit for each column of ``pairs``.
+    x
+        Node features, dense or sparse, of shape ``(nodes, features)``.
+    split
+        The edges, from :func:`split_edges`. Its test edges are never read.
+    optimizer
+        An optimiser of the model's parameters. ``None`` means Adam with ``lr`` and
+        ``weight_decay``, which are otherwise ignored.
+    folds
+        Into how many parts the training edges are dealt. With 1, the published recipe, the model
+        passes messages along the very edges that it is asked to predict, which it cannot do at test
+        time. With more, each epoch predicts one fold from the other folds. That keeps one graph per
+        fold in memory.
+    patience
+        Stop after this many epochs without a better one. ``None`` never stops early.
+    evaluate_every
+        Measure the validation AUC after every so many epochs, and after the last.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import datasets
     >>> from gdlbook.links import fit_link_predictor, link_metrics, split_edges

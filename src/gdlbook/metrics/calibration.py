@@ -19,8 +19,18 @@ class Calibration:
 
     :math:`\bar s` is the row scaled to sum to 1, which suits a network's probabilities. The second
     term suits propagation, whose scores may be negative, and are small where the labels are far
-    away. Neither changes the order within a row.
+    away. Neither changes the order within a row. Call it on scores of shape ``(examples, classes)``
+    to get their probabilities.
 
+    Attributes
+    ----------
+    power
+        :math:`a`, to which :math:`\bar s` is raised. Above 1 it makes the probabilities sharper.
+    slope
+        :math:`b`, the weight of the scores themselves.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.metrics import Calibration
     >>> scores = torch.tensor([[0.6, 0.4]] * 10, dtype=torch.float64)
@@ -33,7 +43,15 @@ class Calibration:
 
     @staticmethod
     def fit(scores: Tensor, y: Tensor) -> Calibration:
-        """Find the ``a`` and ``b`` under which the validation labels ``y`` are most likely."""
+        """Find the :math:`a` and :math:`b` under which the validation labels are most likely.
+
+        Parameters
+        ----------
+        scores
+            A method's scores on the validation examples, of shape ``(examples, classes)``.
+        y
+            Their true classes, of shape ``(examples,)``.
+        """
         every = 1 + scores.numel() // _MOST_SCORES
         scores, y = scores[::every], y[::every]
         terms = torch.stack([_log_shares(scores), scores])

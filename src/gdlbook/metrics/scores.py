@@ -97,6 +97,18 @@ class Estimate:
 class Metric:
     """A way to score predictions: ``(nodes, classes)`` scores, or values in regression.
 
+    Attributes
+    ----------
+    label
+        The name to show in tables and on axes, with its unit.
+    formula
+        A function of the predictions, the labels and a weight for each node. It returns the score,
+        and must be differentiable in the weights.
+    regression
+        Whether it measures the error of values, so that lower is better.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.metrics import METRICS
     >>> scores, y = torch.tensor([[1., 0.]] * 4), torch.tensor([0, 0, 0, 1])
@@ -116,11 +128,29 @@ class Metric:
         return -1 if self.regression else 1
 
     def merit(self, scores: Tensor, y: Tensor) -> float:
-        """The score alone, negated if it is an error."""
+        """The score alone, negated if it is an error.
+
+        Parameters
+        ----------
+        scores
+            Class scores of shape ``(nodes, classes)``, or values of shape ``(nodes,)``.
+        y
+            The true classes or values, of shape ``(nodes,)``.
+        """
         return self.sign * float(self.formula(scores, y, y.new_ones(len(y), dtype=torch.float64)))
 
     def estimate(self, scores: Tensor, y: Tensor) -> Estimate:
-        """The score, with each node's influence: the infinitesimal jackknife."""
+        """The score, with each node's influence: the infinitesimal jackknife.
+
+        The result has the score in ``value``, and its standard error in ``error``.
+
+        Parameters
+        ----------
+        scores
+            Class scores of shape ``(nodes, classes)``, or values of shape ``(nodes,)``.
+        y
+            The true classes or values, of shape ``(nodes,)``.
+        """
         w = y.new_ones(len(y), dtype=torch.float64).requires_grad_()
         with torch.enable_grad():
             value = self.formula(scores.detach(), y, w)
@@ -158,6 +188,15 @@ def accuracy_and_loss(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
     A class that has no logit, because no training node has it, is wrong and adds no loss.
 
+    Parameters
+    ----------
+    logits
+        The classifier's output before any softmax, of shape ``(examples, classes)``.
+    y
+        The true classes, of shape ``(examples,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.metrics import accuracy_and_loss
     >>> accuracy_and_loss(torch.zeros(2, 2), torch.tensor([0, 1]))

@@ -50,8 +50,15 @@ def is_constant(x: Features) -> bool:
 def identity_features(num_nodes: int, like: Tensor | SparseMatrix) -> SparseMatrix:
     """A sparse identity matrix, with which a first layer learns a vector for each node.
 
-    It has the device and dtype of ``like``.
+    Parameters
+    ----------
+    num_nodes
+        The number of nodes, and so of both rows and columns.
+    like
+        A tensor or sparse matrix of any shape, whose device and dtype the result takes.
 
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.nodes import identity_features
     >>> identity_features(3, torch.ones(1))
@@ -65,6 +72,13 @@ def identity_features(num_nodes: int, like: Tensor | SparseMatrix) -> SparseMatr
 def normalize_rows(x: Tensor) -> Tensor:
     """Scale each row so that its absolute values sum to 1. Zero rows stay zero.
 
+    Parameters
+    ----------
+    x
+        Features of shape ``(nodes, features)``, dense or in one of torch's sparse layouts.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.nodes import normalize_rows
     >>> normalize_rows(torch.tensor([[1., -3.]]))
@@ -86,8 +100,17 @@ class Scaler(nn.Module):
     Dense columns are standardised, and a constant one becomes 0. Sparse columns are divided by
     their largest size, since centring would fill them in. A bag of words is left as it is, and so
     are features that are the same on every node, with which a network can still count neighbours.
-    With ``length``, all are then multiplied by one factor that makes the typical row that long.
 
+    Parameters
+    ----------
+    x
+        The features to take the statistics from, dense or sparse, of shape ``(nodes, features)``.
+    length
+        If given, all columns are then multiplied by one factor that makes this the root-mean-square
+        length of a row.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.nodes import Scaler
     >>> scale = Scaler(torch.tensor([[1000., 7.], [3000., 7.]]))
@@ -125,6 +148,13 @@ class Scaler(nn.Module):
             self.factor = factor * length * inverse_power(mean_square, 0.5)
 
     def forward(self, x: Features) -> Features:
+        """Return the rescaled features, in the shape of ``x``. They may come back sparse.
+
+        Parameters
+        ----------
+        x
+            Features of shape ``(nodes, features)``, with the columns that the scaler was made from.
+        """
         x = checked_input(x, len(self.factor)).to(self.factor.dtype)
         if self.centre is not None:
             return (x.to_dense() - self.centre) * self.factor
@@ -139,6 +169,13 @@ class GCNScaler(Scaler):
     does not matter. That would destroy measurements, which are scaled as by :class:`Scaler`.
     Features that are the same on every node give way to :func:`identity_features`.
 
+    Parameters
+    ----------
+    x
+        The features that decide the scaling, dense or sparse, of shape ``(nodes, features)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.nodes import GCNScaler
     >>> counts = 3 * torch.eye(100) + torch.eye(100).roll(1, 1)  # two words in each document
@@ -152,6 +189,14 @@ class GCNScaler(Scaler):
         self.num_nodes = x.shape[0]
 
     def forward(self, x: Features) -> Features:
+        """Return the rescaled features, in the shape of ``x``, or a ``(nodes, nodes)`` identity.
+
+        Parameters
+        ----------
+        x
+            Features of shape ``(nodes, features)``, with the columns that the scaler was made from.
+            If those were the same on every node, the number of nodes must be the same too.
+        """
         x = super().forward(x)
         if self.featureless:
             if x.shape[0] != self.num_nodes:

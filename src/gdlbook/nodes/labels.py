@@ -15,9 +15,19 @@ _DISJOINT = {
 def labelled(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
     """Return the nodes in one of ``data``'s masks and their labels, both checked.
 
-    Labels outside the mask are not read, so they may be -1 or NaN. A column of class numbers
-    comes back flat. A validation or test node that is also in another mask is refused.
+    Both tensors have a row for each node in the mask. Labels outside the mask are not read, so they
+    may be -1 or NaN. A column of class numbers comes back flat. A validation or test node that is
+    also in another mask is refused.
 
+    Parameters
+    ----------
+    data
+        It needs ``y``, with classes or values for each node, and the mask.
+    mask
+        The name of a Boolean field of shape ``(nodes,)``, such as ``"val_mask"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.nodes import labelled
@@ -76,6 +86,13 @@ def class_labels(data: Data, mask: str = "train_mask") -> tuple[Tensor, Tensor]:
 def count_classes(data: Data) -> int:
     """Return ``data.num_classes`` if set, else the number that the training labels imply.
 
+    Parameters
+    ----------
+    data
+        It needs class numbers in ``y``, and ``train_mask``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.nodes import count_classes

@@ -11,6 +11,13 @@ from gdlbook.nodes.labels import labelled
 def predict(scores: Tensor) -> Tensor:
     """Return each row's best class, or -1 for an all-zero row, which no label reached.
 
+    Parameters
+    ----------
+    scores
+        A score for each class, of shape ``(nodes, classes)``. The result has shape ``(nodes,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.nodes import predict
     >>> predict(torch.tensor([[0.1, 0.7], [0.0, 0.0]]))
@@ -22,6 +29,17 @@ def predict(scores: Tensor) -> Tensor:
 def accuracy(scores: Tensor, data: Data, mask: str) -> float:
     """The percentage of the nodes in ``mask`` that ``scores`` gets right. Unreached is wrong.
 
+    Parameters
+    ----------
+    scores
+        Logits, probabilities or other scores for **all** nodes, of shape ``(nodes, classes)``.
+    data
+        It needs class numbers in ``y``, and the mask.
+    mask
+        The name of the mask to score on, such as ``"test_mask"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.nodes import accuracy
@@ -37,6 +55,14 @@ def accuracy(scores: Tensor, data: Data, mask: str) -> float:
 def edge_homophily(data: Data) -> float:
     """The share of edges that join nodes of one class. It reads all labels: a diagnostic only.
 
+    Parameters
+    ----------
+    data
+        It needs ``edge_index``, and class numbers in ``y``. Self-loops are left out, and so are
+        edges with an end that is labelled -1.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.nodes import edge_homophily
@@ -51,6 +77,17 @@ def edge_homophily(data: Data) -> float:
 def rmse(prediction: Tensor, data: Data, mask: str) -> float:
     """The root-mean-square error of ``prediction`` over the nodes in ``mask``.
 
+    Parameters
+    ----------
+    prediction
+        Values for **all** nodes, of shape ``(nodes,)`` or ``(nodes, targets)``.
+    data
+        It needs floating-point values in ``y``, and the mask.
+    mask
+        The name of the mask to score on, such as ``"test_mask"``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.nodes import rmse

@@ -14,17 +14,28 @@ from gdlbook.training.loop import Evaluation
 class Task:
     """The training and validation labels of ``data``, checked. No other label is read.
 
-    A floating-point ``y`` means regression, unless ``classes_only`` refuses it. Its columns are
-    centred and divided by one common standard deviation, both taken from the training nodes, so
-    that one learning rate suits any unit. Integers mean classification. Where either is allowed,
-    more than 1,000 classes are taken for a mistake.
+    A floating-point ``y`` means regression. Its columns are centred and divided by one common
+    standard deviation, both taken from the training nodes, so that one learning rate suits any
+    unit. Integers mean classification. Where either is allowed, more than 1,000 classes are taken
+    for a mistake.
+
+    Parameters
+    ----------
+    data
+        It needs ``y``, ``train_mask`` and ``val_mask``.
+    classes_only
+        Whether to refuse a floating-point ``y``, for a method that can only classify.
 
     Attributes
     ----------
-    train, val
-        The numbers of the training and of the validation nodes.
-    train_y, val_y
-        Their classes, or their standardised values with a column for each target.
+    train
+        The numbers of the training nodes.
+    val
+        The numbers of the validation nodes.
+    train_y
+        The training nodes' classes, or their standardised values with a column for each target.
+    val_y
+        The same for the validation nodes.
     outputs
         How many columns a network must give: one for each class or target.
     decode
@@ -69,15 +80,33 @@ class Task:
         return root_mean_square(out - y) if self.regression else F.cross_entropy(out, y)
 
     def train_loss(self, out: Tensor) -> Tensor:
-        """The cross-entropy or RMSE of an ``(n, outputs)`` result on the training nodes."""
+        """The cross-entropy, or the RMSE of the standardised values, on the training nodes.
+
+        Parameters
+        ----------
+        out
+            The network's output on all nodes, before ``decode``, of shape ``(nodes, outputs)``.
+        """
         return self._loss(out.index_select(0, self.train), self.train_y)
 
     def val_loss(self, out: Tensor) -> Tensor:
-        """The same loss on the validation nodes, in the units of ``y``."""
+        """The same loss on the validation nodes, in the units of ``y``.
+
+        Parameters
+        ----------
+        out
+            The network's output on all nodes, before ``decode``, of shape ``(nodes, outputs)``.
+        """
         return self._loss(out[self.val], self.val_y) * self.scale
 
     def val_score(self, out: Tensor) -> Evaluation:
-        """What :func:`~gdlbook.training.fit` chooses an epoch by: accuracy and loss, or RMSE."""
+        """What :func:`~gdlbook.training.fit` chooses an epoch by: accuracy and loss, or RMSE.
+
+        Parameters
+        ----------
+        out
+            The network's output on all nodes, before ``decode``, of shape ``(nodes, outputs)``.
+        """
         return (
             self.val_loss(out) if self.regression else accuracy_and_loss(out[self.val], self.val_y)
         )

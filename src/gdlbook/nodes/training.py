@@ -16,6 +16,18 @@ class NodeModel(nn.Module):
 
     Trainers that rescale anything return one, so that ``fit.model`` takes features as they came.
 
+    Parameters
+    ----------
+    network
+        A module that is called as ``network(x, edge_index)``, and with ``edge_weight`` if given.
+    scale
+        A module for the features, such as a :class:`Scaler`. ``None`` leaves them as they are.
+    decode
+        A module for the output, such as the ``decode`` of a :class:`Task`. ``None`` leaves it as it
+        is.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.nodes import NodeModel, Scaler
@@ -40,6 +52,15 @@ class NodeModel(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike | None = None, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return the network's decoded output, with a row for each node.
+
+        Parameters
+        ----------
+        x
+            Node features before any rescaling, of shape ``(nodes, features)``.
+        edge_index
+            The graph, in a form that the network takes. ``None`` suits a network that ignores it.
+        """
         weights = () if edge_weight is None else (edge_weight,)  # not every network takes them
         return self.decode(self.network(self.scale(x), edge_index, *weights))
 
@@ -58,11 +79,30 @@ def fit_classifier(
 ) -> Fit:
     """Train ``model(x, graph)`` on the training nodes; keep its most accurate validation epoch.
 
-    The prediction is the logits of all nodes. By default ``x`` is ``data.x``, stored sparsely if it
-    is mostly zero, and ``graph`` is the graph of ``data``. Pass ``x=data.x, graph=data.edge_index``
-    for a model made of PyG's layers. An ``optimizer`` replaces Adam with ``lr`` and
-    ``weight_decay``. Ties go to the lower validation loss. Test labels are never read.
+    The prediction is the logits of all nodes, of shape ``(nodes, classes)``. Ties go to the lower
+    validation loss. Test labels are never read.
 
+    Parameters
+    ----------
+    model
+        The module to train, in place. It must return a row of logits for each node.
+    data
+        It needs class numbers in ``y``, ``train_mask`` and ``val_mask``, and also ``x`` and
+        ``edge_index`` unless they are passed below.
+    x
+        Node features, of shape ``(nodes, features)``. ``None`` means ``data.x``, stored sparsely if
+        it is mostly zero. For a model made of PyG's layers, pass ``data.x``.
+    graph
+        What the model gets as its graph. ``None`` means the :class:`~gdlbook.graph.Graph` of
+        ``data``. For a model made of PyG's layers, pass ``data.edge_index``.
+    optimizer
+        An optimiser of the model's parameters. ``None`` means Adam with ``lr`` and
+        ``weight_decay``, which are otherwise ignored.
+    patience
+        Stop after this many epochs without a better one. ``None`` never stops early.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.nodes import accuracy, fit_classifier
     >>> from gdlbook.spectral import GCN

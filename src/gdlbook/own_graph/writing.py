@@ -23,9 +23,18 @@ def node_labels(data: Data, classes: int = 0) -> pd.DataFrame:
 def to_tables(data: Data, *, prefix: str = "n") -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the edge table and node table of a labelled graph, ready to be saved as CSV.
 
-    The node table has ``id``, the features, ``label`` and ``split``. Nodes without names are
-    called ``prefix`` and their number. A two-way edge takes one row.
+    The node table has ``id``, the features, ``label`` and ``split``. A two-way edge takes one row.
 
+    Parameters
+    ----------
+    data
+        It needs ``edge_index``, one target in ``y`` and the three masks. Any ``table`` (or ``x``),
+        ``edge_weight``, ``node_names`` and ``class_names`` are used.
+    prefix
+        Without ``node_names``, a node is called this text followed by its number.
+
+    Examples
+    --------
     >>> from gdlbook import datasets
     >>> from gdlbook.own_graph import to_tables
     >>> edges, nodes = to_tables(datasets.block_model(100, features=2))

@@ -18,10 +18,19 @@ def spectral_embedding(graph: GraphLike, *, k: int = 64) -> Tensor:
     r"""The top ``k`` eigenvectors of :math:`D_\tau^{-1/2} (A + \tau/n)\, D_\tau^{-1/2}`.
 
     Here :math:`\tau` is the mean degree and :math:`D_\tau = D + \tau I`. The faint edge between
-    every pair of nodes stops tiny components from taking the leading eigenvectors. It has rank
-    one, so it is never stored. Each Lanczos step takes :math:`O(m + nk)` time for :math:`m`
-    edges. It runs on the host, and the result is float64.
+    every pair of nodes stops tiny components from taking the leading eigenvectors. It has rank one,
+    so it is never stored. Each Lanczos step takes :math:`O(m + nk)` time for :math:`m` edges. It
+    runs on the host, and the result is float64, of shape ``(nodes, k)``.
 
+    Parameters
+    ----------
+    graph
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
+    k
+        How many eigenvectors to find. Those of the largest eigenvalues come first.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.propagation import spectral_embedding
     >>> two_pairs = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]])
@@ -46,6 +55,17 @@ def spectral_embedding(graph: GraphLike, *, k: int = 64) -> Tensor:
 class BaseModel(nn.Module):
     """A linear classifier, or with ``hidden`` units an MLP. It ignores the graph.
 
+    Parameters
+    ----------
+    classes
+        The number of classes, and so of logits for each node.
+    hidden
+        The width of the MLP's one hidden layer, or 0 for a linear classifier.
+    dropout
+        The probability of zeroing each hidden unit during training. A linear classifier has none.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.propagation import BaseModel
     >>> model = BaseModel(2, 1)
@@ -68,6 +88,17 @@ class BaseModel(nn.Module):
     def forward(
         self, x: Features, edge_index: GraphLike | None = None, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Return each node's logits, of shape ``(nodes, classes)``.
+
+        Parameters
+        ----------
+        x
+            Node features, dense or sparse, of shape ``(nodes, in_channels)``.
+        edge_index
+            Ignored. It lets the model be called like a graph network.
+        edge_weight
+            Ignored too, whatever its shape.
+        """
         h = x @ self.first.weight.T + self.first.bias
         if self.second is None:
             return h
@@ -86,11 +117,28 @@ def fit_base_model(
 ) -> Fit:
     """Train a :class:`BaseModel` on ``data.x``, ``embedding`` or both, each rescaled.
 
-    The prediction is the class probabilities of all nodes. The model keeps the embedding, so pass
-    it ``data.x`` alone. ``weight_decay`` is by default 2 over the number of training nodes, since a
-    fixed prior counts for less as labels accumulate. Sparse features stay sparse, and an epoch of
+    The prediction is the class probabilities of all nodes, of shape ``(nodes, classes)``. The model
+    keeps the embedding, so pass it ``data.x`` alone. Sparse features stay sparse, and an epoch of
     the linear model takes :math:`O(ndC)` time for :math:`d` non-zero features a node.
 
+    Parameters
+    ----------
+    data
+        It needs class numbers in ``y``, ``train_mask`` and ``val_mask``, and also ``x`` unless
+        there is an ``embedding``.
+    hidden
+        The width of the MLP's one hidden layer, or 0 for a linear classifier.
+    embedding
+        More features, of shape ``(nodes, width)``, such as :func:`spectral_embedding` gives.
+        ``None`` uses ``data.x`` alone.
+    dropout
+        The probability of zeroing each hidden unit during training. A linear classifier has none.
+    weight_decay
+        The strength of the penalty on large weights. ``None`` means 2 over the number of training
+        nodes, since a fixed prior counts for less as labels accumulate.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import fit_base_model
@@ -133,8 +181,21 @@ def fit_base_model(
 def base_probabilities(
     data: Data, *, hidden: int = 0, embedding: Tensor | None = None, epochs: int = 100
 ) -> Tensor:
-    """Return the class probabilities that :func:`fit_base_model` predicts.
+    """Return the ``(nodes, classes)`` probabilities that :func:`fit_base_model` predicts.
 
+    Parameters
+    ----------
+    data
+        It needs class numbers in ``y``, ``train_mask`` and ``val_mask``, and also ``x`` unless
+        there is an ``embedding``.
+    hidden
+        The width of the MLP's one hidden layer, or 0 for a linear classifier.
+    embedding
+        More features, of shape ``(nodes, width)``, such as :func:`spectral_embedding` gives.
+        ``None`` uses ``data.x`` alone.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import base_probabilities

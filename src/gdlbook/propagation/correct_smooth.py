@@ -31,14 +31,24 @@ def correct_and_smooth(
 
     Parameters
     ----------
+    data
+        It needs ``edge_index``, ``y`` and ``train_mask``. Any ``edge_weight`` is used.
     base
-        Class probabilities for every node, from any model. For regression (a floating-point
-        ``y``), its predictions.
-    correct_alpha, smooth_alpha
-        How far each stage spreads: 0 not at all, near 1 widely. ``correct_alpha`` is by default
-        0.8 with ``scale="auto"``, and 1 otherwise.
+        Class probabilities from any model, of shape ``(nodes, classes)``. For regression (a
+        floating-point ``y``), its predictions, of shape ``(nodes,)`` or ``(nodes, targets)``.
+    correct_alpha
+        How far the errors spread, from 0 to 1: 0 not at all, near 1 widely. ``None`` means 0.8 with
+        ``scale="auto"``, and 1 otherwise.
+    smooth_alpha
+        How far the corrected predictions spread, from 0 to 1.
+    steps
+        The number of iterations in each of the two stages.
     scale
-        ``"auto"`` for autoscale, or a number for fixed diffusion with that scale.
+        ``"auto"`` for autoscale, or a number for fixed diffusion with that scale: see
+        :func:`correct`.
+    normalization
+        How the adjacency matrix is divided by degrees: ``"symmetric"``, which needs an undirected
+        graph, ``"row"`` or ``"column"``. See :meth:`gdlbook.graph.Graph.normalized`.
 
     Examples
     --------
@@ -82,9 +92,33 @@ def correct(
 ) -> Tensor:
     """Spread the errors made on the training nodes, and add them to ``base``.
 
-    In regression, ``scale="auto"`` adds the weighted mean of the nearby errors. Passing ``graph``
-    saves rebuilding it in a search over settings.
+    The result has shape ``(nodes, classes)``, or ``(nodes, targets)`` in regression.
 
+    Parameters
+    ----------
+    data
+        It needs ``edge_index``, ``y`` and ``train_mask``. Any ``edge_weight`` is used.
+    base
+        Class probabilities from any model, of shape ``(nodes, classes)``. For regression (a
+        floating-point ``y``), its predictions, of shape ``(nodes,)`` or ``(nodes, targets)``.
+    alpha
+        How far the errors spread, from 0 to 1: 0 not at all, near 1 widely. ``None`` means 0.8 with
+        ``scale="auto"``, and 1 otherwise.
+    steps
+        The number of iterations, and so the most hops that an error can travel.
+    scale
+        ``"auto"`` is autoscale, which makes each node's correction as large as the mean training
+        error. In regression it adds the weighted mean of the nearby errors. A number is fixed
+        diffusion, which holds the training errors fixed and multiplies the result by that number.
+    normalization
+        How the adjacency matrix is divided by degrees: ``"symmetric"``, which needs an undirected
+        graph, ``"row"`` or ``"column"``. See :meth:`gdlbook.graph.Graph.normalized`.
+    graph
+        The graph of ``data``, ready built, which saves time in a search over settings. ``None``
+        builds it.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import correct
@@ -133,8 +167,29 @@ def smooth(
 ) -> Tensor:
     """Put the true labels on the training nodes, and spread everything.
 
-    An isolated node keeps its row. In regression the result is a weighted mean, with no clipping.
+    The result has shape ``(nodes, classes)``, or ``(nodes, targets)`` in regression. An isolated
+    node keeps its row. In regression the result is a weighted mean, with no clipping.
 
+    Parameters
+    ----------
+    data
+        It needs ``edge_index``, ``y`` and ``train_mask``. Any ``edge_weight`` is used.
+    scores
+        Class scores of shape ``(nodes, classes)``, such as :func:`correct` returns. In regression,
+        values of shape ``(nodes,)`` or ``(nodes, targets)``.
+    alpha
+        How far the scores spread, from 0 to 1: 0 not at all, near 1 widely.
+    steps
+        The number of iterations, and so the most hops that a score can travel.
+    normalization
+        How the adjacency matrix is divided by degrees: ``"symmetric"``, which needs an undirected
+        graph, ``"row"`` or ``"column"``. See :meth:`gdlbook.graph.Graph.normalized`.
+    graph
+        The graph of ``data``, ready built, which saves time in a search over settings. ``None``
+        builds it.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import smooth

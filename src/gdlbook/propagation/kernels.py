@@ -82,12 +82,14 @@ class PropagationKernel:
     Parameters
     ----------
     graph
-        An undirected graph.
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
     x
-        Features, dense or sparse. They are not rescaled.
+        Node features, dense or sparse, of shape ``(nodes, features)``. They are not rescaled.
+        ``None`` uses the graph alone.
     hops
-        :math:`K`. By default 2 with features and 6 without.
+        :math:`K`, the power of :math:`\hat A`. ``None`` means 2 with features and 6 without.
     gamma
+        :math:`\gamma`, a positive number: the larger, the faster similarity fades with distance.
         ``None`` ignores the features. ``"auto"`` is one over the mean squared distance between
         nodes, and ignores features that are missing or the same on every node.
     alpha
@@ -138,7 +140,17 @@ class PropagationKernel:
         return self.features is not None or self.hops % 2 == 0
 
     def from_nodes(self, nodes: Tensor, values: Tensor) -> Tensor:
-        """Return ``kernel[:, nodes] @ values``: what every node receives from these."""
+        """Return ``kernel[:, nodes] @ values``: what every node receives from these.
+
+        The result has shape ``(nodes, columns)``.
+
+        Parameters
+        ----------
+        nodes
+            The distinct numbers of the nodes that send, of shape ``(senders,)``.
+        values
+            What each of them sends, of shape ``(senders, columns)``.
+        """
         shape = self.num_nodes, values.shape[1]
         # The padded matrix is given no name here, so that the first hop can free it.
         return self._finish(self._smooth(values.new_zeros(shape).index_copy_(0, nodes, values)))

@@ -59,9 +59,13 @@ def residual_propagation(
         :math:`\Theta_{\mathcal{TT}}`, which never overshoots.
     steps
         The most steps to take. By default 10,000 with features and 100 without.
-    gamma, alpha
-        As in :class:`PropagationKernel`. By default the features are used if there are any, after
-        :class:`gdlbook.nodes.Scaler`, so that no column outweighs the rest by its unit.
+    gamma
+        :math:`\gamma` of the Gaussian kernel, as in :class:`PropagationKernel`. ``"auto"`` uses the
+        features if there are any, after :class:`gdlbook.nodes.Scaler`, so that no column outweighs
+        the rest by its unit. A number uses ``data.x`` as it is, and ``None`` ignores it.
+    alpha
+        A number in (0, 1]. Below 1 it gives more weight to near nodes: see
+        :class:`PropagationKernel`.
 
     Returns
     -------
@@ -94,17 +98,33 @@ def fit_residuals(
     steps: int | None = None,
     metric: Callable[[Tensor, Tensor], Tensor | float] | None = None,
 ) -> Fit:
-    """Run :func:`residual_propagation` with a given kernel. The prediction is its scores.
+    r"""Run :func:`residual_propagation` with a given kernel. The prediction is its scores.
 
-    ``metric(scores, labels)`` rates the validation nodes, and higher is better. By default it is
-    the accuracy in per cent, or minus the mean squared error. It is checked at each of the first
-    100 steps and then about every 1%. Ties go to the lower squared error on the validation nodes.
+    The ``metric`` is checked at each of the first 100 steps and then about every 1%. Ties go to the
+    lower squared error on the validation nodes.
 
     The history's epochs are those steps, and its losses are mean squared training residuals.
     Without a ``val_mask`` it holds only ``best_epoch``, the last step. The model takes the features
     and the graph that the kernel was made from, and has the ``step_size`` that was used. It sums
     in another order than the closed form, so after thousands of steps the two differ by rounding.
 
+    Parameters
+    ----------
+    kernel
+        :math:`\Theta`, built on the nodes of ``data``.
+    data
+        It needs ``y`` and ``train_mask``. The step is chosen on ``val_mask``, if there is one.
+    step_size
+        :math:`\eta`. ``None`` means one over an upper bound on the largest eigenvalue of the kernel
+        on the training nodes, which never overshoots.
+    steps
+        The most steps to take. ``None`` means 10,000 with features and 100 without.
+    metric
+        ``metric(scores, labels)`` rates the validation nodes, and higher is better. ``None`` means
+        the accuracy in per cent, or minus the mean squared error.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import PropagationKernel, fit_residuals

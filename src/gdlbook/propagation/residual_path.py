@@ -31,9 +31,12 @@ class ResidualPath:
     Parameters
     ----------
     kernel
-        It must be semidefinite: with features, or with an even number of hops.
-    nodes, targets
-        The training nodes, and a row of floating-point targets for each.
+        :math:`\Theta`. It must be semidefinite: with features, or with an even number of hops.
+    nodes
+        The numbers of the training nodes, of shape ``(training_nodes,)``.
+    targets
+        Their floating-point targets, such as one-hot classes, of shape
+        ``(training_nodes, columns)``.
     steps
         The last step that will be asked for.
     step_size
@@ -86,15 +89,35 @@ class ResidualPath:
             )
 
     def at(self, step: int) -> Tensor:
-        """Return the ``(n, columns)`` scores after ``step`` steps."""
+        """Return the scores of all nodes, of shape ``(nodes, columns)``.
+
+        Parameters
+        ----------
+        step
+            After how many steps, from 0 to ``steps``.
+        """
         return self._combine(self._modes, step)
 
     def on(self, nodes: Tensor | slice) -> Callable[[int], Tensor]:
-        """Return :meth:`at` for some nodes only, which is quicker to call many times."""
+        """Return :meth:`at` for some nodes only, which is quicker to call many times.
+
+        Parameters
+        ----------
+        nodes
+            The numbers of those nodes, of shape ``(chosen,)``, or a slice.
+        """
         return partial(self._combine, self._modes[..., nodes, :])
 
     def coefficients(self, step: int) -> Tensor:
-        r"""Return the :math:`W_t` for which :math:`F_t = \Theta_{:,\mathcal T} W_t`."""
+        r"""Return the :math:`W_t` for which :math:`F_t = \Theta_{:,\mathcal T} W_t`.
+
+        It has shape ``(training_nodes, columns)``.
+
+        Parameters
+        ----------
+        step
+            :math:`t`, from 0 to ``steps``.
+        """
         return self._combine(self._vectors, step)
 
     def _combine(self, vectors: Tensor, step: int) -> Tensor:

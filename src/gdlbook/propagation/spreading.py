@@ -22,10 +22,25 @@ def spread(
 ) -> Tensor:
     r"""Iterate :math:`F \gets \alpha M F + (1 - \alpha) B` from :math:`F = B` (Zhou et al., 2004).
 
-    ``operator`` is :math:`M` and ``source`` is :math:`B`. ``project`` is applied after each
-    step, and may work in place. A step takes :math:`O(mC)` time for :math:`m` edges and
+    The result has the shape of :math:`B`. A step takes :math:`O(mC)` time for :math:`m` edges and
     :math:`C` columns, and holds two matrices of the size of :math:`B` beside it.
 
+    Parameters
+    ----------
+    operator
+        :math:`M`, of shape ``(nodes, nodes)``, such as ``graph.normalized()``.
+    source
+        :math:`B`, the values to spread, of shape ``(nodes,)`` or ``(nodes, columns)``.
+    alpha
+        The weight of the neighbours against the source, from 0 to 1. Near 1, values spread widely.
+    steps
+        The number of iterations, and so the most hops that a value can travel.
+    project
+        A function that is applied to :math:`F` after each step, and may work in place. ``None``
+        applies nothing.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import Graph
     >>> from gdlbook.propagation import spread
@@ -96,6 +111,20 @@ def label_propagation(
     further than ``steps`` hops from them all copies the nearest node that has an answer. One with
     no path from any label gets NaN.
 
+    Parameters
+    ----------
+    data
+        It needs ``edge_index``, ``y`` and ``train_mask``. Any ``edge_weight`` is used.
+    alpha
+        How far the labels spread, from 0 to 1: 0 not at all, near 1 widely.
+    steps
+        The number of iterations, and so the most hops that a label can travel.
+    normalization
+        How the adjacency matrix is divided by degrees: ``"symmetric"``, which needs an undirected
+        graph, ``"row"`` or ``"column"``. See :meth:`gdlbook.graph.Graph.normalized`.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.propagation import label_propagation

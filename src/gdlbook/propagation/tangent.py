@@ -27,10 +27,22 @@ def tangent_kernel(
     .. math:: \Theta = \hat A \big[ C H H^\top + (\hat A X X^\top \hat A + \mathbf{11}^\top)
         \odot M \operatorname{diag}(q) M^\top \big] \hat A + C\, \mathbf{11}^\top.
 
-    ``outputs="sum"`` gives the kernel of the summed logits :math:`\sum_a f_{ia}` instead, as in
-    the code of Yang et al. (2024). Memory peaks at about four :math:`n \times n` matrices, and
-    the limit is 10,000 nodes.
+    Memory peaks at about four :math:`n \times n` matrices, and the limit is 10,000 nodes.
 
+    Parameters
+    ----------
+    model
+        A :class:`~gdlbook.spectral.GCN` whose two layers are both ``GCNConv``.
+    x
+        Node features, dense or sparse, of shape ``(nodes, in_channels)``.
+    graph
+        An undirected graph: a :class:`~gdlbook.graph.Graph`, a PyG ``Data`` or an ``edge_index``.
+    outputs
+        ``"trace"`` adds up the kernels of the classes, as above. ``"sum"`` gives the kernel of the
+        summed logits :math:`\sum_a f_{ia}` instead, as in the code of Yang et al. (2024).
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.propagation import tangent_kernel
     >>> from gdlbook.spectral import GCN
@@ -60,11 +72,20 @@ def tangent_kernel(
 
 
 def alignment(first: Tensor, second: Tensor) -> float:
-    r"""The cosine of the angle between two centred ``(n, n)`` kernels (Cortes et al., 2012).
+    """The cosine of the angle between two centred ``(n, n)`` kernels (Cortes et al., 2012).
 
     Centring subtracts row and column means, so neither a positive factor nor an added constant
     changes the result. It is 0 if a kernel is constant, and has no pattern to compare.
 
+    Parameters
+    ----------
+    first
+        A kernel matrix, of shape ``(nodes, nodes)``.
+    second
+        The kernel to compare it with, of the same shape.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.propagation import alignment
     >>> same_class = torch.tensor([[1., 1., 0.], [1., 1., 0.], [0., 0., 1.]])

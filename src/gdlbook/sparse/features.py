@@ -21,6 +21,14 @@ def as_features(x: Features) -> Features:
 def compact(x: Features) -> Features:
     """Store features sparsely if under a fifth of them are non-zero, which is then faster.
 
+    Parameters
+    ----------
+    x
+        Node features, of shape ``(nodes, features)``. Sparse ones stay sparse, and a dense tensor
+        that requires a gradient stays dense.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.sparse import compact
     >>> compact(torch.eye(10))
@@ -37,10 +45,21 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor: ...
 @overload
 def dropout(x: SparseMatrix, p: float, training: bool = True) -> SparseMatrix: ...
 def dropout(x: Features, p: float, training: bool = True) -> Features:
-    """Zero each entry with probability ``p`` and rescale the rest, dense or sparse.
+    """Zero entries at random and rescale the rest, so that each keeps its expected value.
 
     Dropping a zero changes nothing, so a sparse matrix draws numbers for its entries alone.
 
+    Parameters
+    ----------
+    x
+        A dense tensor of any shape, or a :class:`SparseMatrix`. The result has the same form.
+    p
+        The probability of zeroing an entry, from 0 up to but not including 1.
+    training
+        Whether the model is training. If not, ``x`` is returned as it is.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook.sparse import dropout
     >>> dropout(torch.ones(1000), 0.5).unique()

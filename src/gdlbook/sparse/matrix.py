@@ -14,9 +14,19 @@ from gdlbook.sparse._pattern import Pattern
 class SparseMatrix:
     """A sparse matrix whose product with a dense tensor is fast and differentiable.
 
-    ``matrix @ x`` takes ``x`` of shape ``(columns, ...)``, real or complex, and returns its
-    dtype. Gradients of any order flow to ``x`` and to ``values``. Treat it as immutable.
+    ``matrix @ x`` takes ``x`` of shape ``(columns, ...)``, real or complex, and returns its dtype.
+    Gradients of any order flow to ``x`` and to ``values``. Treat it as immutable. Build one with
+    :meth:`from_entries`, :meth:`from_tensor` or :meth:`from_csr`.
 
+    Parameters
+    ----------
+    pattern
+        Where the entries are: the ``pattern`` attribute of another matrix.
+    values
+        The value at each of those places, in the order of :meth:`entries`, of shape ``(entries,)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from gdlbook import SparseMatrix
     >>> a = SparseMatrix.from_tensor(torch.tensor([[0., 2.], [1., 0.]]))
@@ -36,7 +46,19 @@ class SparseMatrix:
     def from_entries(
         rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
     ) -> SparseMatrix:
-        """Build from entries in any order. Repeated positions are added up."""
+        """Build from entries in any order. Repeated positions are added up.
+
+        Parameters
+        ----------
+        rows
+            The row of each entry, of shape ``(entries,)``.
+        columns
+            The column of each entry, of shape ``(entries,)``.
+        values
+            The value of each entry, of shape ``(entries,)``.
+        shape
+            The numbers of rows and of columns.
+        """
         for name, index, size in ("row", rows, shape[0]), ("column", columns, shape[1]):
             low, high = map(int, index.aminmax()) if len(index) else (0, -1)
             if low < 0 or high >= size:
@@ -60,12 +82,31 @@ class SparseMatrix:
     def from_csr(
         offsets: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
     ) -> SparseMatrix:
-        """Wrap compressed sparse rows, unchecked: row ``i`` is ``offsets[i]:offsets[i + 1]``."""
+        """Wrap compressed sparse rows (CSR). The indices are not checked.
+
+        Parameters
+        ----------
+        offsets
+            Where the rows start, of shape ``(rows + 1,)``: row ``i`` holds the entries
+            ``offsets[i]:offsets[i + 1]``.
+        columns
+            The column of each entry, row after row, of shape ``(entries,)``.
+        values
+            The value of each entry, of shape ``(entries,)``.
+        shape
+            The numbers of rows and of columns.
+        """
         return SparseMatrix(Pattern(offsets.to(columns.dtype), columns, shape), values)
 
     @staticmethod
     def from_tensor(x: Tensor) -> SparseMatrix:
-        """Convert a 2-D tensor, dense or in any of torch's sparse layouts."""
+        """Convert a 2-D tensor.
+
+        Parameters
+        ----------
+        x
+            The matrix, of shape ``(rows, columns)``, dense or in any of torch's sparse layouts.
+        """
         if x.dim() != 2:
             raise ValueError(f"expected a matrix, got shape {tuple(x.shape)}")
         entries = x.to_sparse_coo().coalesce()
@@ -98,7 +139,13 @@ class SparseMatrix:
         )
 
     def to(self, target: torch.dtype | torch.device | str) -> SparseMatrix:
-        """Return this matrix in another dtype or on another device."""
+        """Return this matrix in another dtype or on another device.
+
+        Parameters
+        ----------
+        target
+            The dtype for the values, or the device for the whole matrix.
+        """
         if isinstance(target, torch.dtype):
             if target == self.dtype:
                 return self
@@ -111,7 +158,13 @@ class SparseMatrix:
         )
 
     def with_values(self, values: Tensor) -> SparseMatrix:
-        """Return a matrix with the same pattern and new values, at no sorting cost."""
+        """Return a matrix with the same pattern and new values, at no sorting cost.
+
+        Parameters
+        ----------
+        values
+            A value for each entry, in the order of :meth:`entries`, of shape ``(entries,)``.
+        """
         return SparseMatrix(self.pattern, values)
 
     def entries(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -125,6 +178,13 @@ class SparseMatrix:
     def take_rows(self, rows: Tensor) -> SparseMatrix:
         """Return ``self[rows]``, at a cost that depends on those rows alone.
 
+        Parameters
+        ----------
+        rows
+            The numbers of the rows to take, of shape ``(taken,)``, in any order. They may repeat.
+
+        Examples
+        --------
         >>> import torch
         >>> from gdlbook import SparseMatrix
         >>> a = SparseMatrix.from_tensor(torch.tensor([[0., 2.], [1., 0.]]))
@@ -142,10 +202,17 @@ class SparseMatrix:
         return self.from_csr(offsets, columns, values, (len(rows), self.shape[1]))
 
     def take_columns(self, columns: Tensor) -> SparseMatrix:
-        """Return ``self[:, columns]`` for distinct columns in increasing order.
+        """Return ``self[:, columns]``.
 
         The cost depends on the number of entries, and not on the width of the matrix.
 
+        Parameters
+        ----------
+        columns
+            The numbers of the columns to take, of shape ``(taken,)``, distinct and increasing.
+
+        Examples
+        --------
         >>> import torch
         >>> from gdlbook import SparseMatrix
         >>> a = SparseMatrix.from_tensor(torch.tensor([[1., 2., 0.], [0., 3., 4.]]))
@@ -163,11 +230,19 @@ class SparseMatrix:
         return self.from_csr(offsets, new[kept], values[kept], (self.shape[0], len(columns)))
 
     def row_sums(self) -> Tensor:
-        """Return the sum of each row."""
+        """Return the sum of each row, of shape ``(rows,)``."""
         return self.values.new_zeros(self.shape[0]).index_add_(0, self.pattern.rows, self.values)
 
     def scaled(self, *, rows: Tensor | None = None, columns: Tensor | None = None) -> SparseMatrix:
-        """Return ``diag(rows) @ self @ diag(columns)``."""
+        """Return ``diag(rows) @ self @ diag(columns)``.
+
+        Parameters
+        ----------
+        rows
+            A factor for each row, of shape ``(rows,)``. ``None`` means all 1.
+        columns
+            A factor for each column, of shape ``(columns,)``. ``None`` means all 1.
+        """
         values = self.values
         for scale, index in (rows, self.pattern.rows), (columns, self.pattern.columns):
             if scale is not None:
@@ -176,7 +251,13 @@ class SparseMatrix:
         return self.with_values(values)
 
     def plus_diagonal(self, diagonal: Tensor) -> SparseMatrix:
-        """Return ``self + diag(diagonal)``, for a square matrix."""
+        """Return ``self + diag(diagonal)``, for a square matrix.
+
+        Parameters
+        ----------
+        diagonal
+            What to add at each place on the diagonal, of shape ``(rows,)``.
+        """
         rows, columns = self.pattern.rows, self.pattern.columns
         nodes = torch.arange(len(diagonal), dtype=rows.dtype, device=self.device)
         places = torch.cat([rows, nodes]), torch.cat([columns, nodes])

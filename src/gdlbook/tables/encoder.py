@@ -24,6 +24,13 @@ def node_table(data: Data) -> pd.DataFrame:
 
     The table counts unless ``data.x`` has been changed since :func:`attach_table` joined the two.
 
+    Parameters
+    ----------
+    data
+        It needs ``table``, or ``x`` of shape ``(nodes, features)``.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.tables import node_table
@@ -194,12 +201,16 @@ class TableEncoder:
     empty encodes to zero. A **category** becomes one indicator per value, a gap being a
     value like any other. Labels are never read. The cost is one sort of each column.
 
+    ``encoder(table)`` returns a matrix of shape ``(rows, features)``, on the CPU. It matches the
+    columns by name, and takes a ``dtype``.
+
     Parameters
     ----------
     table
         All rows, or the training rows alone.
     rows
-        The training rows, as a Boolean mask or as positions. All rows by default.
+        The training rows, as a Boolean mask of shape ``(rows,)`` or as a vector of positions.
+        ``None`` means all rows.
     scaling
         ``"rank"`` spreads the training values evenly, so that outliers do no harm. ``"range"`` is
         min-max scaling, which keeps ratios of differences. ``"standard"`` leaves [0, 1]: it gives a
@@ -277,6 +288,23 @@ def encode_table(
 ) -> Tensor:
     """Fit a :class:`TableEncoder` on the training ``rows``, and encode the whole table.
 
+    The result has shape ``(rows, features)``, and is on the CPU.
+
+    Parameters
+    ----------
+    table
+        Raw columns: numbers, categories, Booleans, dates and gaps.
+    rows
+        The training rows, as a Boolean mask of shape ``(rows,)`` or as a vector of positions.
+        ``None`` means all rows.
+    scaling
+        ``"rank"`` spreads the training values evenly over [0, 1], ``"range"`` is min-max scaling,
+        and ``"standard"`` gives a mean of 0 and a deviation of 1.
+    max_categories
+        The most features that one category may take, at least 2. Rarer values share the last.
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> import torch
     >>> from gdlbook.tables import encode_table

@@ -10,6 +10,27 @@ from torch_geometric.data import Data
 class TableData(Data):
     """A PyG ``Data`` whose ``subgraph`` also moves the rows of ``table``, as PyG's own does not.
 
+    Make one with :func:`attach_table`. The constructor is PyG's, and every field is optional.
+
+    Parameters
+    ----------
+    x
+        Node features, of shape ``(nodes, features)``.
+    edge_index
+        Node numbers of shape ``(2, arcs)``, with the sources above the targets.
+    edge_attr
+        The features of each arc, of shape ``(arcs, features)``.
+    y
+        The labels, usually a class or a value for each node, of shape ``(nodes,)``.
+    pos
+        The coordinates of each node, of shape ``(nodes, dimensions)``.
+    time
+        A timestamp for each node or for each arc, of shape ``(nodes,)`` or ``(arcs,)``.
+    **kwargs
+        Further fields by name, such as ``table`` and ``train_mask``.
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> import torch
     >>> from torch_geometric.data import Data
@@ -20,7 +41,13 @@ class TableData(Data):
     """
 
     def subgraph(self, subset: Tensor) -> Data:
-        """Keep the nodes in ``subset``, in its order, with their edges and their rows."""
+        """Keep the nodes in ``subset``, in its order, with their edges and their rows.
+
+        Parameters
+        ----------
+        subset
+            The numbers of the nodes to keep, of shape ``(kept,)``, or a mask of shape ``(nodes,)``.
+        """
         table, part = current_table(self), super().subgraph(subset)
         if table is None:
             part.table = part.row_keys = None
@@ -35,6 +62,18 @@ def attach_table(data: Data, table: pd.DataFrame, x: Tensor | None = None) -> Ta
     ``row_keys`` notes each node's place and a hash of both its rows. From those,
     :func:`node_table` can tell what has changed since.
 
+    Parameters
+    ----------
+    data
+        The graph, which is left unchanged. The result shares its other fields.
+    table
+        Raw features, with a row for each node in the nodes' order.
+    x
+        The table as numbers, of shape ``(nodes, features)``, such as :func:`encode_table` gives. It
+        replaces ``data.x``, so with ``None`` the result has no ``x``.
+
+    Examples
+    --------
     >>> import pandas as pd
     >>> from torch_geometric.data import Data
     >>> from gdlbook.tables import attach_table

@@ -27,13 +27,14 @@ def make_optimizer(
     parameters
         Tensors, or torch's groups of them, which may have their own ``lr`` and ``weight_decay``.
     lr
-        The learning rate.
+        The learning rate, before the schedule's factor.
     weight_decay
         This times each parameter is added to its gradient.
     schedule
         Maps the number of updates so far to a factor on the learning rate; see :func:`cosine`.
+        ``None`` keeps the rate constant.
     clip
-        The largest norm of the whole gradient. A longer one is scaled down.
+        The largest norm of the whole gradient. A longer one is scaled down. ``None`` sets no limit.
     method
         The optimiser's class.
 
@@ -64,10 +65,17 @@ def make_optimizer(
 
 
 def cosine(steps: int, *, warmup: int = 0) -> Schedule:
-    """A schedule that falls from 1 to 0 along half a cosine, over ``steps`` updates.
+    """A schedule that falls from 1 to 0 along half a cosine.
 
-    During the first ``warmup`` updates it is also multiplied by a linear ramp up to 1.
+    Parameters
+    ----------
+    steps
+        The number of updates that the fall takes. After them the factor stays at 0.
+    warmup
+        During so many first updates, the factor is also multiplied by a linear ramp up to 1.
 
+    Examples
+    --------
     >>> from gdlbook.training import cosine
     >>> [round(cosine(4)(step), 2) for step in range(5)]
     [1.0, 0.85, 0.5, 0.15, 0.0]
@@ -83,6 +91,15 @@ def cosine(steps: int, *, warmup: int = 0) -> Schedule:
 def descend(optimizer: Optimizer, loss: Tensor) -> Tensor:
     """Take one optimiser step on ``loss`` and return it, detached.
 
+    Parameters
+    ----------
+    optimizer
+        Any torch optimiser. The gradients of its parameters are cleared first.
+    loss
+        The 0-d tensor to minimise, computed from those parameters.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch import nn
     >>> from gdlbook.training import descend

@@ -42,20 +42,34 @@ class Report:
 
     Attributes
     ----------
+    metric
+        The name of the score, with its unit, such as ``"accuracy (%)"``.
     winner
         The best method on the validation nodes, with ties going to the lower validation loss.
         :attr:`beats_constant` says whether luck could explain its score.
     trials
         By method, its best fit: ``settings``, ``model``, and in ``output`` the probabilities of
         all classes, or the values.
+    tests
+        By method, its score on the test nodes: the ``value``, and its standard ``error``.
+    seconds
+        By method, how long its whole search over settings took.
+    uses_graph
+        By method, whether it reads the edges.
+    homophily
+        Its ``value``, and the level that ``chance`` would give.
     left_out
         By method, why it did not run.
     interrupted
         The methods that an interrupt cut short, or kept from starting.
     suspects
         The columns that by themselves nearly give the answer, and so may be leaks.
-    homophily
-        Its ``value``, and the level that ``chance`` would give.
+    notes
+        Remarks on how the methods were run, which are shown under the table.
+    nodes
+        A table of each node's known ``label`` and its ``split``, by node name.
+    target
+        The name of the column that was predicted, or ``"y"`` if it had none.
     """
 
     metric: str
@@ -114,7 +128,7 @@ class Report:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """The winner's answer for every node: see :meth:`predict`."""
+        """The winner's answer for every node, as :meth:`predict` gives it."""
         return self.predict(self.winner)
 
     def predict(self, method: str) -> pd.DataFrame:
@@ -122,6 +136,11 @@ class Report:
 
         For classes, ``confidence`` is the probability of the predicted class, calibrated on the
         validation nodes. If some nodes are out of every label's reach, ``reached`` marks the rest.
+
+        Parameters
+        ----------
+        method
+            The name of a method that ran, as in the index of :attr:`scores`.
         """
         if method not in self.trials:
             raise ValueError(f"{method!r} was not run; choose from {', '.join(self.trials)}")
@@ -142,6 +161,11 @@ class Report:
 
         A name such as ``=1+1`` gets an apostrophe in front, so that it is not run as a formula.
         For another program, ``report.predictions.to_csv`` writes names unchanged.
+
+        Parameters
+        ----------
+        path
+            The CSV file to write. One that exists is overwritten.
         """
 
         def inert(cell: object) -> object:
@@ -151,13 +175,25 @@ class Report:
         table.to_csv(path, index=False, encoding="utf-8-sig")
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw each method's validation and test score, with bars of one standard error."""
+        """Draw each method's validation and test score, with bars of one standard error.
+
+        Parameters
+        ----------
+        ax
+            The Matplotlib axes to draw on, which are returned. ``None`` means the current ones.
+        """
         from gdlbook.own_graph.comparing.plots import plot_methods  # matplotlib is slow to import
 
         return plot_methods(self, ax)
 
     def plot_errors(self, ax: Axes | None = None) -> Axes:
-        """Draw the winner's predictions against the truth, on the test nodes."""
+        """Draw the winner's predictions against the truth, on the test nodes.
+
+        Parameters
+        ----------
+        ax
+            The Matplotlib axes to draw on, which are returned. ``None`` means the current ones.
+        """
         from gdlbook.own_graph.comparing.plots import plot_errors
 
         return plot_errors(self, ax)

@@ -87,6 +87,21 @@ class FittedModel:
     nodes in the same order. ``fitted`` is the method's own model, such as a
     :class:`~gdlbook.nodes.NodeModel`. No gradients are given.
 
+    :func:`compare` builds these. Take them from :attr:`Report.models`.
+
+    Parameters
+    ----------
+    problem
+        The graph and task that were compared on, with the encoding of the features.
+    method
+        What the method needs of the graph, and whether it is tied to its own nodes.
+    candidate
+        The method's fit with the chosen settings.
+    readout
+        The calibration that turns its raw output into probabilities or values.
+
+    Examples
+    --------
     >>> from gdlbook import compare, datasets
     >>> data = datasets.block_model(100)
     >>> report = compare(data, methods=["linear"])
@@ -115,7 +130,19 @@ class FittedModel:
         edge_index: GraphLike | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        """Like a call, but with calibrated probabilities, in which no rare class is weighted up."""
+        """Like a call, but with calibrated probabilities, in which no rare class is weighted up.
+
+        The result has shape ``(nodes, classes)``, or ``(nodes,)`` for values.
+
+        Parameters
+        ----------
+        x
+            Node features like ``data.x``, of shape ``(nodes, features)``, or a DataFrame like
+            ``data.table``. ``None`` suits a graph that has no features.
+        edge_index
+            The graph: a tensor of shape ``(2, arcs)``, a :class:`~gdlbook.graph.Graph` or a PyG
+            ``Data``. ``None`` suits only a method that ignores the graph.
+        """
         raw = self._raw(x, edge_index, edge_weight)
         return self.readout.output(raw).to(self._problem.task.device)
 

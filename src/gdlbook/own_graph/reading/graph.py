@@ -65,12 +65,15 @@ def read_graph(
 
     Parameters
     ----------
-    edges, nodes
-        DataFrames, or paths of CSV, TSV, Excel or Parquet files, which may be compressed. ``edges``
-        may also be a NetworkX graph or a GraphML, GEXF or GML file, whose node attributes then
-        serve as ``nodes``. Without ``nodes`` there are no labels.
+    edges
+        The table with a row for each edge: a DataFrame, or the path of a CSV, TSV, Excel or Parquet
+        file, which may be compressed. Or a NetworkX graph, or a GraphML, GEXF or GML file.
+    nodes
+        The table with a row for each node, as a DataFrame or the path of such a table. With
+        ``None``, a graph's node attributes serve instead, and an edge table alone has no labels.
     target
-        The column of ``nodes`` to predict. A blank cell means "predict this one".
+        The column of ``nodes`` to predict. A blank cell means "predict this one". With ``None``
+        there are no labels and no split.
     task
         ``"classification"`` or ``"regression"``. By default text is a class, and so are whole
         numbers that take at most 20 values. If more of them look like classes, you are asked.
@@ -79,10 +82,16 @@ def read_graph(
         hardly ever repeats.
     categorical
         Columns whose cells are names, to be taken as written even if they look like numbers.
-    edge_columns, id_column, weight_column
-        By default they are found by their names, such as ``source`` and ``target``, ``id`` and
-        ``weight``, or by their cells. ``weight_column=False`` ignores the weights. Without a
-        header, columns are numbered from 0.
+    edge_columns
+        The two columns of ``edges`` that hold the source and the target. By default they are found
+        by their names, such as ``source`` and ``target``, or by their cells. Without a header,
+        columns are numbered from 0.
+    id_column
+        The column of ``nodes`` that holds the names that the edges use. By default it is found by
+        its name, such as ``id``, or by its cells.
+    weight_column
+        The column of ``edges`` that holds the weights. By default it is found by its name, such as
+        ``weight``, or by its cells. ``False`` ignores the weights.
     directed
         Whether to keep each edge one-way. By default only if a graph, or Gephi's column ``Type``,
         says so. Repeated edges count once, or add their weights. A two-way edge takes the larger
@@ -102,12 +111,26 @@ def read_graph(
         A column of ``train``, ``val`` and ``test``. Or a column of dates or numbers: the earliest
         nodes then train, and the latest test. By default the column called ``split``, or the
         columns ``train_mask``, ``val_mask`` and ``test_mask``. ``False`` ignores those.
-    train, val, seed
-        The shares of the labelled nodes, and the seed of the stratified split.
+    train
+        The share of the labelled nodes for training, unless a column names each node's part.
+    val
+        The share of the labelled nodes for validation. The rest are for testing.
+    seed
+        The seed of the stratified split.
     header
-        Whether the edge file has a row that names its columns.
-    separator, decimal, date_format, encoding
-        How the files are written, such as ``";"``, ``","``, ``"%d/%m/%Y"`` and ``"shift_jis"``.
+        Whether the edge file has a row that names its columns. By default this is guessed.
+    separator
+        The one character between the cells of a text file, such as ``";"``. By default it is
+        guessed.
+    decimal
+        The decimal mark, ``"."`` or ``","``. By default it is worked out for each column.
+    date_format
+        How dates are written, such as ``"%d/%m/%Y"``. By default it is worked out for each column.
+    encoding
+        The encoding of text files, such as ``"shift_jis"``. By default it is whichever of UTF-8,
+        UTF-16 and Windows-1252 fits.
+    verbose
+        Whether to print the summary. Either way it is kept in ``data.summary``.
 
     Returns
     -------
