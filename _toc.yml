@@ -46,7 +46,56 @@ parts:
   - caption: Reference
     chapters:
       - file: book/results
+        sections:
+          - file: book/results/message_passing
+          - file: book/results/digits
+          - file: book/results/gcn
+          - file: book/results/cayley_and_motifs
+          - file: book/results/correct_and_smooth
+          - file: book/results/residual_propagation
+          - file: book/results/bgnn
+          - file: book/results/sampling
+          - file: book/results/graph_bert
+          - file: book/results/molecules_and_text
+          - file: book/results/kinship
+          - file: book/results/graph_distance
+          - file: book/results/graph_matching
+          - file: book/results/generative_models
+          - file: book/results/poincare_ball
+          - file: book/results/hyperbolic_networks
+          - file: book/results/hyperbolic_graphs
+          - file: book/results/spherical_cnn
+          - file: book/results/your_own_graph
       - file: book/speed
+        sections:
+          - file: book/speed/core
+          - file: book/speed/message_passing
+          - file: book/speed/graph_fourier
+          - file: book/speed/gcn
+          - file: book/speed/cayley_and_motifs
+          - file: book/speed/correct_and_smooth
+          - file: book/speed/residual_propagation
+          - file: book/speed/bgnn
+          - file: book/speed/links
+          - file: book/speed/sampling
+          - file: book/speed/graph_bert
+          - file: book/speed/molecules_and_text
+          - file: book/speed/kinship
+          - file: book/speed/graph_distance
+          - file: book/speed/graph_matching
+          - file: book/speed/generative_models
+          - file: book/speed/graph_generation
+          - file: book/speed/poincare_ball
+          - file: book/speed/hyperbolic_networks
+          - file: book/speed/hyperbolic_graphs
+          - file: book/speed/spherical_cnn
+          - file: book/speed/your_own_graph
+          - file: book/speed/method
+          - file: book/speed/chapters
+          - file: book/speed/scale
+          - file: book/speed/growth
+          - file: book/speed/limits
+          - file: book/speed/gpu
       - file: book/data
       - file: book/api
         sections:

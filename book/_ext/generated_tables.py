@@ -1,25 +1,24 @@
 """Directives that write tables from the stored results and the data catalogue at build time."""
 
-import re
-
-import speed_chart
-import speed_tables
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
+from book._ext import speed_chart, speed_tables
+from book._ext.labelled_tables import labelled_table, plain
 from gdlbook import datasets, results
 
-
-def markdown_table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(
-        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
-    )
-
-
-def plain(text):
-    """Stop Markdown from reading anything into a cell."""
-    return re.sub(r"([\\`*_$<\[])", r"\\\1", text)
+# For each kind of stored result: the target that makes it, and where to read on.
+KINDS = {
+    "accuracy": (
+        "reproduce",
+        "See also [how the scores were made](/book/results.md#how-the-scores-were-made).",
+    ),
+    "speed": (
+        "speed",
+        "See also [how we measure](/book/speed/method.md), [growth](/book/speed/growth.md) and "
+        "[size limits](/book/speed/limits.md).",
+    ),
+}
 
 
 class Stored(SphinxDirective):
@@ -31,29 +30,40 @@ class Stored(SphinxDirective):
         kind, topic = self.arguments[0].split("/")
         self.env.note_dependency(str(results.FOLDER / kind / f"{topic}.json"))
         stored = results.read(self.arguments[0])
-        table = results.accuracy_table(topic) if kind == "accuracy" else speed_tables.races(topic)
-        command = f"make {'reproduce' if kind == 'accuracy' else 'speed'} TOPIC={topic}"
-        method = f"{stored['method']}\n\n`{command}` on {stored['hardware']}."
-        text = markdown_table(list(table), table.map(plain).values)
-        note = nodes.container("", *self.parse_text_to_nodes(method), classes=["gdl-method"])
-        anchor = nodes.raw("", f'<span id="{kind}-{topic}"></span>', format="html")
-        return [anchor, *self.parse_text_to_nodes(text), note]
+        if kind == "accuracy":
+            scores = results.accuracy_table(topic).map(plain)
+            table = labelled_table(self, scores, "scores", headings=2)
+        elif topic == "chapters":
+            self.env.note_reread()  # the titles come from the notebooks
+            table = labelled_table(self, speed_tables.waits(stored["rows"]), "waits", headings=1)
+        else:
+            table = labelled_table(self, speed_tables.races(topic), "races", headings=2)
+        target, more = KINDS[kind]
+        command = f"`make {target} TOPIC={topic}` on {stored['hardware']}."
+        method = self.parse_text_to_nodes(f"{stored['method']}\n\n{command} {more}")
+        return [table, nodes.container("", *method, classes=["gdl-method"])]
 
 
 class SpeedSummary(SphinxDirective):
-    """{speed} run, chart, growth or refusals: one view of all the speed topics."""
+    """{speed} run, chart, growth or refusals: one view of all the speed topics.
+
+    {speed} chart gcn draws one topic alone.
+    """
 
     required_arguments = 1
+    optional_arguments = 1
 
     def run(self):
         self.env.note_reread()
-        view, topics = self.arguments[0], speed_tables.topics()
+        view, *topic = self.arguments
         if view == "chart":
-            return [nodes.raw("", speed_chart.chart(topics), format="html")]
+            chart = speed_chart.topic_chart(*topic) if topic else speed_chart.book_chart()
+            return [nodes.raw("", chart, format="html")]
+        topics = speed_tables.topics()
         if view == "run":
             return self.parse_text_to_nodes(speed_tables.provenance(topics))
         table = {"growth": speed_tables.growth, "refusals": speed_tables.refusals}[view](topics)
-        return self.parse_text_to_nodes(markdown_table(list(table), table.values))
+        return [labelled_table(self, table, view, headings=1)]
 
 
 class Catalogue(SphinxDirective):
@@ -72,6 +82,7 @@ class Catalogue(SphinxDirective):
 
 
 def setup(app):
+    app.setup_extension("book._ext.overviews")
     app.add_directive("stored", Stored)
     app.add_directive("speed", SpeedSummary)
     app.add_css_file("speed.css")

@@ -1,16 +1,16 @@
-"""{scorecard}: every stored row that has a published number, with its verdict, and the counts."""
+"""{scorecard}: the counts of all verdicts. {scorecard} gcn: one topic's rows and their verdicts."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
-from html import escape
-from itertools import groupby
 
+import pandas as pd
 import yaml
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
 from book._ext.chapters import ROOT
+from book._ext.labelled_tables import labelled_table, plain
+from book._ext.topics import Topic, read_topics
 from gdlbook import results
 from gdlbook.training import Scores
 
@@ -18,6 +18,7 @@ from gdlbook.training import Scores
 POINT = {"accuracy (%)": 1, "AUC (%)": 1, "ROC AUC (%)": 1, "AP (%)": 1, "MAP": 0.01}
 LOWER_IS_BETTER = {"mean rank", "validation RMSE", "test RMSE"}
 SHARE = 0.05
+VERDICTS = ("beat", "ahead", "match", "miss")
 
 
 def verdict(ours, published, metric, *, same_setting):
@@ -39,7 +40,7 @@ class Row:
     topic: str
     stored: dict
     difference: str | None
-    repeat: bool
+    counted_under: Topic | None = None  # where an earlier topic has the same comparison
 
     @property
     def ours(self):
@@ -63,70 +64,92 @@ def difference(topic, row, settings):
 
 
 def compared_rows():
-    """Return the rows that have a published number, in the order of the results page."""
-    page = (ROOT / "book/results.md").read_text(encoding="utf-8")
+    """Return the rows that have a published number, in the book's order."""
     settings = yaml.safe_load((ROOT / "book/results/settings.yml").read_text(encoding="utf-8"))
-    rows, seen = [], set()
-    for topic in re.findall(r"\{include\} results/(\w+)\.md", page):
-        for row in results.read(f"accuracy/{topic}")["rows"]:
+    rows, seen = [], {}
+    for name, topic in read_topics("results").items():
+        for row in results.read(f"accuracy/{name}")["rows"]:
             if row["published"] is not None:
                 claim = row["dataset"], row["method"], row["metric"], row["published"]
-                rows.append(Row(topic, row, difference(topic, row, settings), claim in seen))
-                seen.add(claim)
+                rows.append(Row(name, row, difference(name, row, settings), seen.get(claim)))
+                seen.setdefault(claim, topic)
     return rows
+
+
+def rows_of(topic):
+    return [row for row in compared_rows() if row.topic == topic]
 
 
 def counts(rows):
     """Count each published number once, by whether our setting is the same and by verdict."""
-    return Counter((row.difference is None, row.verdict) for row in rows if not row.repeat)
+    return Counter((row.difference is None, row.verdict) for row in rows if not row.counted_under)
 
 
-def badge(word):
-    return f'<span class="gdl-verdict gdl-{word}">{word.capitalize()}</span>'
-
-
-def table(classes, header, body):
-    head = "".join(f'<th scope="col">{cell}</th>' for cell in header)
-    return f'<table class="{classes}"><thead><tr>{head}</tr></thead>{body}</table>'
+def badge(word, count=None):
+    text = word.capitalize() if count is None else f"{count} {word}"
+    return f'<span class="gdl-verdict gdl-{word}">{text}</span>'
 
 
 def summary(rows):
-    count, words, body = counts(rows), ["beat", "ahead", "match", "miss"], ""
+    count, body = counts(rows), ""
     for label, settings in {"Same": [True], "Differs †": [False], "All": [True, False]}.items():
-        cells = "".join(f"<td>{sum(count[same, w] for same in settings)}</td>" for w in words)
+        cells = "".join(f"<td>{sum(count[same, w] for same in settings)}</td>" for w in VERDICTS)
         body += f'<tr><th scope="row">{label}</th>{cells}</tr>'
-    return table("gdl-counts", ["Setting", *map(badge, words)], f"<tbody>{body}</tbody>")
+    head = "".join(f'<th scope="col">{cell}</th>' for cell in ["Setting", *map(badge, VERDICTS)])
+    return f'<table class="gdl-counts"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
 
 
-def section(topic, rows):
-    """Return one topic's rows under its heading, then how their settings differ."""
-    fragment = (ROOT / f"book/results/{topic}.md").read_text(encoding="utf-8")
-    heading = re.search(r"^## (.+)", fragment, re.M)[1]
-    link = f'<a href="#{nodes.make_id(heading)}">'
-    body = f'<tr><th scope="rowgroup" colspan="4">{link}{escape(heading)}</a></th></tr>'
-    for row in rows:
+def tally(topic):
+    """Return a topic's share of the overall counts, as HTML."""
+    rows = rows_of(topic)
+    count = Counter(row.verdict for row in rows if not row.counted_under)
+    badges = [badge(word, count[word]) for word in VERDICTS if count[word]]
+    if repeats := len(rows) - count.total():
+        badges.append(f"<span>{repeats} counted earlier</span>")
+    return " ".join(badges) or "No published score to compare"
+
+
+def comparison(rows):
+    """Return the rows as cells of Markdown."""
+
+    def cells(row):
         stored, digits = row.stored, row.stored["digits"]
-        about = f"{stored['dataset']} · {stored['metric']}"
-        about += ", lower is better" * (stored["metric"] in LOWER_IS_BETTER)
-        about += " · counted above" * row.repeat
-        mean, sign, spread = f"{row.ours:.{digits}f}".partition("±")
-        body += (
-            f"<tr><td>{link}{escape(stored['method'])}</a>{'&nbsp;†' if row.difference else ''}"
-            f"<small>{escape(about)}</small></td><td>{mean}<small>{sign}{spread}</small></td>"
-            f"<td>{stored['published']:.{digits}f}</td><td>{badge(row.verdict)}</td></tr>"
-        )
-    if notes := " ".join(dict.fromkeys(row.difference for row in rows if row.difference)):
-        body += f'<tr><td colspan="4"><small>† {escape(notes)}</small></td></tr>'
-    return f"<tbody>{body}</tbody>"
+        lower = stored["metric"] in LOWER_IS_BETTER
+        return {
+            "Data": plain(stored["dataset"]),
+            "Method": plain(stored["method"]) + "\xa0†" * bool(row.difference),
+            "Metric": plain(stored["metric"]) + ", lower is better" * lower,
+            "Ours": f"{row.ours:.{digits}f}",
+            "Published": f"{stored['published']:.{digits}f}",
+            "Verdict": badge(row.verdict) + "\xa0‡" * bool(row.counted_under),
+        }
+
+    return pd.DataFrame(map(cells, rows))
+
+
+def footnotes(rows):
+    """Say how the rows' settings differ, and where those that repeat are counted."""
+    marked = {
+        "†": [plain(row.difference) for row in rows if row.difference],
+        "‡": [f"Counted under {row.counted_under.link}." for row in rows if row.counted_under],
+    }
+    return [f"{mark} {' '.join(dict.fromkeys(notes))}" for mark, notes in marked.items() if notes]
 
 
 class Scorecard(SphinxDirective):
+    optional_arguments = 1
+
     def run(self):
         self.env.note_reread()
-        rows = compared_rows()
-        body = "".join(section(t, list(group)) for t, group in groupby(rows, lambda r: r.topic))
-        full = table("gdl-scorecard", ["Method and data", "Ours", "Published", "Verdict"], body)
-        return [nodes.raw("", summary(rows) + full, format="html")]
+        if not self.arguments:
+            return [nodes.raw("", summary(compared_rows()), format="html")]
+        rows = rows_of(self.arguments[0])
+        if not rows:
+            raise self.error(f"{self.arguments[0]} has no row with a published number")
+        rule = "The [results page](/book/results.md) gives the rule for these verdicts."
+        notes = self.parse_text_to_nodes("\n\n".join([*footnotes(rows), rule]))
+        table = labelled_table(self, comparison(rows), "scorecard", headings=2)
+        return [table, nodes.container("", *notes, classes=["gdl-method"])]
 
 
 def setup(app):

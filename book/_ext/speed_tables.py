@@ -1,20 +1,21 @@
-"""Lay out the stored speed results as tables of text."""
+"""Lay out the stored speed results as tables, whose cells are Markdown."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 
+from book._ext.chapters import read_chapters
+from book._ext.labelled_tables import plain
+from book._ext.topics import read_topics
 from gdlbook import results
 
-PAGE = Path(__file__).parents[1] / "speed.md"
 # Below this, the allocator's own spare pages outweigh what we measure.
 LEAST_MB = 1
 
 
 def topics():
-    """Each stored topic by name, in the order of the speed page."""
-    names = re.findall(r"\{include\} speed/(\w+)\.md", PAGE.read_text(encoding="utf-8"))
+    """Each stored topic by name, in the book's order."""
+    names = [name for name, page in read_topics("speed").items() if "{stored}" in page.text]
     return {name: results.read(f"speed/{name}") for name in names}
 
 
@@ -22,8 +23,10 @@ def provenance(topics):
     """Say whether the figures are from one run, and on what."""
     runs = sorted({(stored["run"], stored["hardware"]) for stored in topics.values()})
     if len(runs) == 1:
-        text = "Every figure here is from one run of `make speed`, begun {}, on {}.".format(
-            *runs[0]
+        text = (
+            "Every figure on these pages is from one run of `make speed`, begun {}, on {}.".format(
+                *runs[0]
+            )
         )
     else:
         text = f"The figures are from {len(runs)} runs; each table names its hardware."
@@ -47,11 +50,34 @@ def races(topic):
                 "Peer": peer or "",
                 "Its cost": cost(row["peer_seconds"], row["peer_mb"]) if peer else "",
                 "Ratio": times(row["peer_seconds"] / row["seconds"]) if peer else "",
-                "Check": row["check"],
+                # A line may break at a hyphen, but not at a minus sign.
+                "Check": re.sub(r"(?<=\de)-", "\N{MINUS SIGN}", row["check"]),
             }
         )
     table = pd.DataFrame(rows)
-    return table.loc[:, (table != "").any()]
+    return table.loc[:, (table != "").any()].map(plain)
+
+
+def waits(rows):
+    """Each chapter's cost under its present title and in the book's order, then the total."""
+    *timed, total = rows
+    by_file = {row["case"]: row for row in timed}
+    named = [
+        (chapter.link, by_file.pop(chapter.path.name))
+        for chapter in read_chapters().values()
+        if chapter.path.name in by_file
+    ]
+    if by_file:
+        raise ValueError(f"no chapter is called {', '.join(by_file)}: `make speed TOPIC=chapters`")
+    named.append((plain(f"{total['method']}, {total['case']}"), total))
+    return pd.DataFrame(
+        {
+            "Chapter": name,
+            "Time": duration(row["seconds"]),
+            "Memory": "" if row["mb"] is None else plain(megabytes(row["mb"])),
+        }
+        for name, row in named
+    )
 
 
 def growth(topics):
@@ -66,8 +92,8 @@ def growth(topics):
 
     return pd.DataFrame(
         {
-            "Method": row["method"],
-            "From": f"{row['size']:,} {row['unit']}",
+            "Method": plain(row["method"]),
+            "From": plain(f"{row['size']:,} {row['unit']}"),
             "Stated cost": f"$O({row['complexity']})$",
             "At ten times that": cost(row["seconds"][1], row["mb"][1]),
             "Time grew (stated)": grew(row["seconds"], row["expected_time"]),
@@ -84,11 +110,13 @@ def refusals(topics):
         {"Method": row["method"], "Refuses in": duration(row["seconds"]), "Saying": row["message"]}
         for stored in topics.values()
         for row in stored["refusals"]
-    )
+    ).map(plain)
 
 
 def times(ratio):
     """A ratio, rounded down so that a near miss never reads as the aim."""
+    if ratio < 0.1:
+        return f"{int(ratio * 100) / 100:.2f}×"
     return f"{int(ratio * 10) / 10}×" if ratio < 10 else f"{int(ratio):,}×"
 
 

@@ -1,4 +1,4 @@
-# For the table at the top of the results page: is a row's setting that of its published number?
+# For the verdicts on the results pages: is a row's setting that of its published number?
 # Under each topic, a row takes the first key that occurs in its "data / method", or `other rows`.
 # The value is `same`, or says what differs.
 digits:
