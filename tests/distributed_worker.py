@@ -13,7 +13,7 @@ from gdlbook import message_passing as mp
 from gdlbook.distributed import replicated
 from gdlbook.graphbert import Encoder, GraphBert, Sequences, fine_tune, pretrain
 from gdlbook.training import descend, fit, process_rank, seeded
-from gdlbook.training.loop import progress_bar
+from gdlbook.training.progress import ProgressBar
 
 
 def recorded(make, train):
@@ -91,5 +91,6 @@ if __name__ == "__main__":
     meeting = {"init_method": (folder / "meeting").as_uri(), "timeout": timedelta(seconds=120)}
     dist.init_process_group("gloo", rank=rank, world_size=2, **meeting)
     found = {"runs": training_runs(), "fit": disagreeing_scores(rank)}
-    torch.save(found | {"bar": not progress_bar([], unit="step").disable}, folder / f"{rank}.pt")
+    bar = ProgressBar([], name="Training", unit="step")
+    torch.save(found | {"bar": not bar.disable}, folder / f"{rank}.pt")
     dist.destroy_process_group()

@@ -18,7 +18,7 @@ from gdlbook.kinship.kinfacew import FOLDS, RELATIONS, load_kinfacew
 from gdlbook.kinship.pairs import KinshipNetwork, fit_pairs, pair_accuracy
 from gdlbook.kinship.star import StarComparison
 from gdlbook.training import repeat, seeded
-from gdlbook.training.loop import progress_bar
+from gdlbook.training.progress import ProgressBar
 
 
 def full_size_network(
@@ -26,15 +26,20 @@ def full_size_network(
 ) -> KinshipNetwork:
     """Random crops, an ImageNet ResNet-18, and a star of 512 nodes with layers of width 512 and 4.
 
-    ``comparison`` replaces the star; ``weights`` goes to :func:`pretrained_resnet18`.
+    Parameters
+    ----------
+    comparison
+        A module that scores two batches of 512 features, in place of the star.
+    weights
+        A local file of weights for :func:`pretrained_resnet18`. With ``None`` they are downloaded.
+
+    Examples
+    --------
+    Here random weights stand in for a local copy.
 
     >>> from safetensors.torch import save_file
     >>> from tempfile import TemporaryDirectory
     >>> from gdlbook.kinship import ResNet18, full_size_network
-    >>> network = full_size_network()  # doctest: +SKIP
-
-    Here random weights stand in for a local copy:
-
     >>> with TemporaryDirectory() as folder:
     ...     save_file(ResNet18().state_dict(), f"{folder}/model.safetensors")
     ...     network = full_size_network(weights=f"{folder}/model.safetensors")
@@ -52,6 +57,15 @@ def split_by_fold(data: Data, fold: int) -> Data:
     The other three folds train. No image is on two sides of the split: if the list pairs people
     across folds, the test fold stays whole and the clashing pairs are left out, with a warning.
 
+    Parameters
+    ----------
+    data
+        One relation from :func:`load_kinfacew`, with each pair's ``fold`` and file ``names``.
+    fold
+        The fold to test on, from 1 to 5.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.kinship import split_by_fold
@@ -106,19 +120,35 @@ def evaluate_kinfacew(
         Returns a model of two batches of ``uint8`` images, 64 pixels a side. For a baseline, pass
         ``lambda: full_size_network(CosineComparison())``; to work offline,
         ``lambda: full_size_network(weights="model.safetensors")``.
+    relations
+        Which of ``"father-son"``, ``"father-dau"``, ``"mother-son"`` and ``"mother-dau"``.
+    batch_size
+        The number of pairs in each update.
     device
-        By default, :func:`gdlbook.default_device`.
+        Where to train. By default, :func:`gdlbook.default_device`.
 
     Examples
     --------
-    >>> from gdlbook.kinship import evaluate_kinfacew
-    >>> evaluate_kinfacew("KinFaceW-I").loc["mean", ["mean", "colour only"]]  # doctest: +SKIP
+    A folder with two grey images for each pair stands in for the real one.
 
-    A wrong folder is refused before anything is downloaded or trained:
-
-    >>> evaluate_kinfacew("elsewhere")  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    FileNotFoundError: elsewhere...meta_data is missing; pass the folder that holds images ...
+    >>> import numpy as np
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from PIL import Image
+    >>> from scipy.io import savemat
+    >>> from gdlbook.kinship import CosineComparison, KinshipNetwork, ResNet18, evaluate_kinfacew
+    >>> rows = [(i // 2 + 1, i % 2, f"{i}_1.jpg", f"{i}_2.jpg") for i in range(10)]
+    >>> build = lambda: KinshipNetwork(ResNet18(), CosineComparison())
+    >>> with TemporaryDirectory() as folder:
+    ...     images, lists = Path(folder, "images", "father-son"), Path(folder, "meta_data")
+    ...     images.mkdir(parents=True)
+    ...     lists.mkdir()
+    ...     savemat(lists / "fs_pairs.mat", {"pairs": np.array(rows, dtype=object)})
+    ...     for name in (name for row in rows for name in row[2:]):
+    ...         Image.new("RGB", (64, 64), "grey").save(images / name)
+    ...     table = evaluate_kinfacew(folder, build=build, relations=["father-son"], epochs=1)
+    >>> float(table.loc["mean", "mean"])  # nothing tells kin from strangers
+    50.0
     """
     device = default_device() if device is None else torch.device(device)
     loaded = load_kinfacew(folder, relations=relations)
@@ -132,12 +162,13 @@ def evaluate_kinfacew(
         return pair_accuracy(fit.prediction, data, "test_mask")
 
     rows = {}
-    for relation, data in progress_bar(loaded.items(), unit="relation"):
-        splits = [split_by_fold(data.to(device), fold) for fold in FOLDS]
-        # repeat() turns an interrupt into an error, so that no half-trained fold is reported.
-        scores = repeat(partial(run, splits), seeds=len(FOLDS))
-        colour = [pair_accuracy(colour_baseline(split), split, "test_mask") for split in splits]
-        rows[relation] = [*scores.values, scores.mean, sum(colour) / len(colour)]
+    with ProgressBar(loaded.items(), name="KinFaceW", unit="relation") as progress:
+        for relation, data in progress:
+            splits = [split_by_fold(data.to(device), fold) for fold in FOLDS]
+            # repeat() turns an interrupt into an error, so that no half-trained fold is reported.
+            scores = repeat(partial(run, splits), seeds=len(FOLDS))
+            colour = [pair_accuracy(colour_baseline(split), split, "test_mask") for split in splits]
+            rows[relation] = [*scores.values, scores.mean, sum(colour) / len(colour)]
     columns = [*(f"fold {fold}" for fold in FOLDS), "mean", "colour only"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
     table.loc["mean"] = table.mean()

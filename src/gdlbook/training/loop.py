@@ -2,10 +2,9 @@
 
 import copy
 import math
-import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
-from tqdm.auto import tqdm
 
 from gdlbook._checks import check_counts
+from gdlbook.training.progress import ProgressBar
 
 _MUST_FINISH = ContextVar("must_finish", default=False)
 
@@ -27,7 +26,25 @@ Evaluation = Tensor | float | tuple[Tensor | float, Tensor | float]
 
 @dataclass
 class History:
-    """What :func:`fit` saw: one entry per evaluation in each list. Epochs count from 1."""
+    """What :func:`fit` saw: one entry per evaluation in each list.
+
+    Attributes
+    ----------
+    epochs
+        The epochs after which the model was evaluated, counted from 1.
+    losses
+        The training loss of each of those epochs.
+    scores
+        The validation score after each.
+    seconds
+        The time from the start of training to each evaluation.
+    best_epoch
+        The epoch whose weights were kept.
+    best_score
+        Its validation score.
+    interrupted
+        Whether an interrupt cut the run short.
+    """
 
     epochs: list[int] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
@@ -87,8 +104,10 @@ def fit(
         Returns the **validation** score, or the pair ``(score, loss)``. Called in evaluation mode,
         without gradients. A score such as accuracy often ties: the epoch with the lower validation
         loss then counts as better, and failing that the later epoch is kept.
+    model
+        The module whose best state is kept. Its class names the progress bar.
     patience
-        Stop after this many epochs without a better one.
+        Stop after this many epochs without a better one; with ``None``, never early.
     maximize
         ``False`` if the score is an error.
     evaluate_every
@@ -111,7 +130,7 @@ def fit(
     sign, together = 1 if maximize else -1, isinstance(model, DistributedDataParallel)
     best_merit, improved = (-math.inf, -math.inf), 0
     try:
-        with progress_bar(range(1, epochs + 1), unit="epoch") as progress:
+        with ProgressBar(range(1, epochs + 1), name=_name(model), unit="epoch") as progress:
             for epoch in progress:
                 model.train()
                 loss = step()
@@ -176,21 +195,8 @@ def _mean_over_processes(values: list[float], model: nn.Module) -> list[float]:
     return (total / dist.get_world_size()).tolist()
 
 
-def process_rank() -> int:
-    """This process's number among those that train together; 0 for the first, or a lone one.
-
-    >>> from gdlbook.training import process_rank
-    >>> process_rank()
-    0
-    """
-    return dist.get_rank() if dist.is_available() and dist.is_initialized() else 0
-
-
-def progress_bar(items: Iterable[object], *, unit: str) -> tqdm:
-    """Wrap ``items`` in a bar that appears after a second, unless ``TQDM_DISABLE`` is set.
-
-    Of several processes, only the first shows it.
-    """
-    # tqdm reads that variable in a terminal, but not in a notebook.
-    hidden = bool(os.environ.get("TQDM_DISABLE")) or process_rank() > 0
-    return tqdm(items, unit=unit, leave=False, delay=1, disable=hidden)
+def _name(model: nn.Module) -> str:
+    """The name of the model's class, or of the first public one inside a container."""
+    kinds = (type(module) for module in model.modules())
+    own = (k.__name__ for k in kinds if not k.__module__.startswith("torch."))
+    return next((name for name in own if not name.startswith("_")), type(model).__name__)

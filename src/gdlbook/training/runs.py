@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gdlbook.training.loop import must_finish
+from gdlbook.training.progress import ProgressBar
 
 
 @contextmanager
@@ -33,6 +34,13 @@ def seeded(seed: int) -> Iterator[None]:
 class Scores:
     """One score per run, shown as mean ± sample standard deviation.
 
+    Attributes
+    ----------
+    values
+        The score of each run.
+
+    Examples
+    --------
     >>> from gdlbook.training import Scores
     >>> f"{Scores((0.80, 0.82, 0.84)):.1%}"
     '82.0% ± 2.0%'
@@ -61,16 +69,26 @@ class Scores:
 def repeat(run: Callable[[int], Tensor | float], *, seeds: int | Iterable[int] = 5) -> Scores:
     """Call ``run(seed)`` under each seed and collect what it returns.
 
-    ``seeds=5`` means 0 to 4. An interrupt stops the whole series.
+    One progress bar covers the series, and an interrupt stops all of it.
 
+    Parameters
+    ----------
+    run
+        Takes a seed and returns one score. Torch is already seeded when it is called.
+    seeds
+        The seeds, or how many: 5 means 0 to 4.
+
+    Examples
+    --------
     >>> from gdlbook.training import repeat
     >>> print(repeat(lambda seed: seed, seeds=3))
     1.000 ± 1.000
     """
-    values = []
-    for seed in range(seeds) if isinstance(seeds, int) else seeds:
-        with seeded(seed), must_finish():
-            values.append(float(run(seed)))
+    values, chosen = [], range(seeds) if isinstance(seeds, int) else list(seeds)
+    with ProgressBar(chosen, name="Seeds", unit="run") as progress, must_finish():
+        for seed in progress:
+            with seeded(seed):
+                values.append(float(run(seed)))
     if not values:
         raise ValueError(f"seeds must name at least one run, got {seeds!r}")
     return Scores(tuple(values))

@@ -20,7 +20,8 @@ from gdlbook.own_graph.comparing.trials import Trial, assess
 from gdlbook.own_graph.wording import PARTS
 from gdlbook.own_graph.writing import node_labels
 from gdlbook.training import seeded
-from gdlbook.training.loop import must_finish, progress_bar
+from gdlbook.training.loop import must_finish
+from gdlbook.training.progress import ProgressBar
 
 
 @reusable()
@@ -79,9 +80,10 @@ def compare(
     seconds: dict[str, float] = {}
     cut: list[str] = []
     try:
-        with progress_bar(names, unit="method") as progress, must_finish():
+        with ProgressBar(names, name="Comparing", unit="method") as progress, must_finish():
             for name in progress:
-                progress.set_description(name, refresh=sum(seconds.values()) > 1)  # once it shows
+                progress.set_description(f"Trying {name}", refresh=False)
+                progress.update(0)
                 method, start = METHODS[name], time.perf_counter()
                 try:
                     with seeded(seed):
