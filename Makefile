@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help book test test-cuda test-site lab students refresh lint speed reproduce
+.PHONY: help book read test test-cuda test-site lab students refresh lint speed reproduce
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -14,7 +14,10 @@ $(READY): requirements.txt pyproject.toml .python-version
 
 book: $(READY) ## build the website from the committed notebooks
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
-	@echo "Open _build/html/index.html in a browser."
+	@echo "Run 'make read', or open _build/html/index.html in a browser."
+
+read: book ## build the website, serve it on this machine and open it
+	$(BIN)/python -m tools.serve
 
 # One thread in each of two workers. A GPU rounds differently, so there only the asserts are checked.
 test: $(READY) ## run the unit tests, the doctests and every notebook
@@ -28,9 +31,10 @@ test-cuda: $(READY) ## run the tests of the CUDA path on a simulated GPU
 test-site: book ## check the built website in Chromium
 	$(BIN)/python -m pytest tests/site -m site
 
+# The root is the whole checkout, so that links into book/ open.
 lab: $(READY) ## open the chapters in JupyterLab
 	$(BIN)/jupyter trust nbs/*.ipynb
-	$(BIN)/jupyter lab nbs
+	$(BIN)/jupyter lab --ServerApp.root_dir=. nbs/00_start.ipynb
 
 students: $(READY) ## write the chapters without their solutions to _build/students
 	$(BIN)/python tools/student_copies.py

@@ -23,14 +23,17 @@ sphinx:
     folds: book/_ext
     book._ext.alt_text: .
     book._ext.arguments: .
+    book._ext.downloads: .
     book._ext.gallery: .
     book._ext.prerequisites: .
     book._ext.scorecard: .
+    book._ext.search: .
     book._ext.works_cited: .
     maths: book/_ext
-    online: book/_ext
+    book._ext.online: .
   config:
     html_static_path: [book/_static]
+    templates_path: [book/_templates]
     html_css_files: [book.css]
     html_js_files: [book.js]
     autodoc_member_order: bysource

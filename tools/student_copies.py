@@ -65,7 +65,7 @@ def student_copy(path, beside=(), site=None):
     """Return a notebook without its solutions. `beside` names those that are handed out with it."""
     notebook = portable(nbformat.read(path, as_version=4), beside=beside, site=site)
     where = "this chapter on the book's website"
-    where = f"[{where}]({site}/nbs/{path.stem}.html#exercises)" if site else where
+    where = f"[{where}]({site.rstrip('/')}/nbs/{path.stem}.html#exercises)" if site else where
     pointer = "*The solution is folded under exercise {} of {}.*"
     notebook.cells = [
         cell

@@ -26,12 +26,12 @@ jobs:
           python-version-file: .python-version
           cache: pip
       - run: .ci/run
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
       - id: colab
         if: hashFiles('_build/colab/nbs/*') != ''
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: colab
           path: _build/colab
@@ -51,7 +51,7 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
   # The chapters with an install cell, for the Colab buttons. The branch holds nothing else.
   colab:
@@ -62,7 +62,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: colab
       - name: Replace the colab branch

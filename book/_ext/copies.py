@@ -6,7 +6,7 @@ import re
 from urllib.parse import unquote
 
 import yaml
-from myst_parser.mdit_to_docutils.base import default_slugify
+from docutils.nodes import make_id
 
 from book._ext.chapters import ROOT
 
@@ -18,7 +18,7 @@ LINK = re.compile(
 def site_url(config=ROOT / "_config.yml"):
     """Where the site is published, or None while it is not."""
     settings = yaml.safe_load(config.read_text(encoding="utf-8"))
-    return settings["html"]["baseurl"].rstrip("/") or None
+    return settings["html"]["baseurl"] or None
 
 
 def portable(notebook, *, beside=(), site=None):
@@ -35,9 +35,8 @@ def portable(notebook, *, beside=(), site=None):
             return link["text"]
         page = posixpath.normpath(f"nbs/{link['file']}").rpartition(".")[0]
         page = "index" if page == "nbs/00_start" else page
-        # The site's ids also merge repeated hyphens.
-        anchor = re.sub("-+", "-", default_slugify(unquote(link["anchor"] or "")))
-        return f"[{link['text']}]({site}/{page}.html{'#' * bool(anchor)}{anchor})"
+        anchor = make_id(unquote(link["anchor"] or ""))
+        return f"[{link['text']}]({site.rstrip('/')}/{page}.html{'#' * bool(anchor)}{anchor})"
 
     notebook = copy.deepcopy(notebook)
     if not beside and not site:  # a footer of links, with none left

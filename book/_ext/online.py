@@ -10,6 +10,8 @@ from pathlib import Path
 import nbformat
 from sphinx.errors import ConfigError
 
+from book._ext.copies import portable
+
 COLAB_BRANCH = "colab"
 
 
@@ -52,8 +54,11 @@ def write_colab_copies(app, error):
     source = f"git+https://github.com/{name}@{app.config.html_theme_options['repository_branch']}"
     folder = Path(app.outdir).parent / COLAB_BRANCH / "nbs"
     folder.mkdir(parents=True, exist_ok=True)
-    for path in Path(app.srcdir).glob("nbs/*.ipynb"):
-        notebook = nbformat.read(path, as_version=4)
+    for page in sorted(app.env.found_docs):
+        if not page.startswith("nbs/"):
+            continue
+        path = Path(app.env.doc2path(page))
+        notebook = portable(nbformat.read(path, as_version=4), site=app.config.html_baseurl)
         install = f'# Colab starts without the book\'s library.\n%pip install --quiet "{source}"'
         notebook.cells.insert(1, nbformat.v4.new_code_cell(install, id="install"))
         nbformat.write(notebook, folder / path.name)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from book._ext.chapters import ROOT, linked_chapters, read_chapters
+from book._ext.chapters import ROOT, chapter_links, linked_chapters, read_chapters
 from book._ext.works_cited import entries, letters, merge, parse, reference_lists
 
 LISTS = reference_lists()
@@ -12,7 +12,9 @@ NAME = r"(?:[^\W\d]\.[- ]?)+ [^\W\d][^.,]*"
 # People by their initials, "et al." past six of them, or an organisation.
 AUTHORS = rf"{NAME}(?: et al\.|(?:, {NAME}){{0,4}} and {NAME})?|[^.,]+"
 GLOSSARY = dict(
-    re.findall(r"^(\S.*)\n((?:  .+\n)+)", (ROOT / "book/glossary.md").read_text("utf-8"), re.M)
+    re.findall(  # the lines between a term and its definition are its other names
+        r"^(\w.*)\n(?:\w.*\n)*((?:  .+\n)+)", (ROOT / "book/glossary.md").read_text("utf-8"), re.M
+    )
 )
 
 
@@ -62,6 +64,16 @@ def test_an_incomplete_reference_is_noticed(entry):
 def test_the_glossary_is_in_alphabetical_order():
     assert len(GLOSSARY) >= 90
     assert list(GLOSSARY) == sorted(GLOSSARY, key=lambda term: letters(term).replace(" ", ""))
+
+
+def test_each_term_links_to_a_section_and_gives_its_chapter():
+    chapters = read_chapters()
+    for term, text in GLOSSARY.items():
+        for _, name, anchor in chapter_links(text):
+            assert anchor in chapters[name].headings, term
+            assert re.search(rf"#{re.escape(anchor)}\)\s+in\s+chapter {int(name[:2])}\b", text), (
+                term
+            )
 
 
 def test_each_term_links_to_a_chapter_that_uses_its_words():

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from gdlbook.datasets.download import fetch
-from tests.server import serve
+from tools.serve import serve
 
 CONTENT = b"source,target\n" * 100
 

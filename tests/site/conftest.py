@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.server import serve
+from tools.serve import serve
 
 
 @pytest.fixture(scope="session")
 def built():
-    folder = Path(__file__).parents[2] / "_build" / "html"
+    folder = Path(os.environ.get("GDLBOOK_SITE") or Path(__file__).parents[2] / "_build" / "html")
     assert (folder / "index.html").exists(), "build the site first, with `make book`"
     return folder
 
@@ -48,3 +48,20 @@ def page(browser, site):
     yield tab
     tab.close()
     assert problems == []
+
+
+@pytest.fixture
+def contrast():
+    """The WCAG ratio between an element's text and the nearest ground behind it."""
+    return lambda element: element.evaluate("""element => {
+        const channels = colour => colour.match(/[\\d.]+/g).map(Number);
+        const linear = v => v <= 10 ? v / 3295 : ((v / 255 + 0.055) / 1.055) ** 2.4;
+        const light = colour => [0.2126, 0.7152, 0.0722].reduce(
+            (sum, weight, i) => sum + weight * linear(channels(colour)[i]), 0.05);
+        let ground = element;
+        while (ground && channels(getComputedStyle(ground).backgroundColor)[3] === 0)
+            ground = ground.parentElement;
+        const ratio = light(getComputedStyle(element).color)
+            / light(ground ? getComputedStyle(ground).backgroundColor : "255 255 255");
+        return Math.max(ratio, 1 / ratio);
+    }""")

@@ -1,14 +1,13 @@
 """Every interactive figure, with no kernel, under each way of using it."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.site.pages import INTERACTIVE, PHONE, visit
+
 pytestmark = pytest.mark.site
 
-NOTEBOOKS = sorted((Path(__file__).parents[2] / "nbs").glob("*.ipynb"))
-INTERACTIVE = [path.stem for path in NOTEBOOKS if b"<iframe" in path.read_bytes()]
 DRAWING = """body => [...body.querySelectorAll("svg, canvas")]
     .map(e => e.toDataURL ? e.toDataURL() : e.outerHTML).join()"""
 
@@ -36,10 +35,8 @@ def test_there_are_at_least_eight():
 
 @pytest.mark.parametrize("chapter", INTERACTIVE)
 def test_a_figure_answers_keyboard_mouse_and_touch(page, site, chapter):
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(f"{site}/nbs/{chapter}.html")
-    page.add_style_tag(content="* { scroll-behavior: auto !important }")
-    page.evaluate("() => window.MathJax?.startup?.promise")  # typesetting moves the figures
+    page.set_viewport_size(PHONE)
+    visit(page, site, f"nbs/{chapter}")
     figures = page.locator("iframe.gdl-figure").all()
     assert figures
     for figure in figures:

@@ -10,16 +10,17 @@ import pytest
 import yaml
 from bs4 import BeautifulSoup
 
-pytestmark = pytest.mark.site
+from book._ext.chapters import ROOT
+from book._ext.copies import LINK
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.site
 
 
 def build(folder, url):
     """Build a book of one chapter with the real settings and this URL."""
     config = yaml.safe_load((ROOT / "_config.yml").read_text())
     config["repository"]["url"] = url
-    config["sphinx"]["local_extensions"] = {"online": str(ROOT / "book/_ext")}
+    config["sphinx"]["local_extensions"] = {"book._ext.online": str(ROOT)}
     config["sphinx"]["extra_extensions"] = []
     (folder / "_config.yml").write_text(yaml.dump(config))
     (folder / "_toc.yml").write_text("format: jb-book\nroot: nbs/04_graph_fourier\n")
@@ -50,6 +51,7 @@ def test_the_url_turns_on_colab_and_binder(tmp_path):
     }
     copy = nbformat.read(tmp_path / "_build/colab/nbs/04_graph_fourier.ipynb", as_version=4)
     nbformat.validate(copy)
+    assert not LINK.search(nbformat.writes(copy))
     first = next(cell for cell in copy.cells if cell.cell_type == "code")
     assert '%pip install --quiet "git+https://github.com/ada/book@main"' in first.source
 

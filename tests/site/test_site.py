@@ -1,36 +1,20 @@
-"""The built website, as a reader's browser shows it."""
+"""The built website on a desktop and on paper."""
 
 import re
 from functools import cache
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+from book._ext.chapters import read_chapters
+from tests.site.pages import PAGES, visit
+
 pytestmark = pytest.mark.site
 
-ROOT = Path(__file__).parents[2]
-PAGES = re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text())
-PHONE = {"width": 390, "height": 800}
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_renders_at_phone_width(page, site, name):
-    page.set_viewport_size(PHONE)
-    page.goto(f"{site}/{name}.html")
-    maths = page.locator("article .math")
-    if maths.count():
-        expect(maths.last.locator("mjx-container")).to_be_attached(timeout=30_000)
-        assert maths.locator("mjx-container").count() == maths.count()
-        assert page.locator("mjx-merror, mjx-mtext[style*=red]").all_inner_texts() == []
-    prose = page.locator("article p:not(.gdl-caption)").all_inner_texts()
-    assert [
-        text for text in prose if re.search(r"\$\$|\$\\|\\frac|(?<!\w)\*\*[A-Za-z]", text)
-    ] == []
-    assert page.evaluate("[...document.images].filter(i => !i.naturalWidth).map(i => i.src)") == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+FONT = "element => parseFloat(getComputedStyle(element).fontSize)"
+A4 = {"width": 718, "height": 1047}  # inside the margins, in CSS pixels
 
 
 def test_internal_links_lead_somewhere(built):
@@ -53,29 +37,65 @@ def test_internal_links_lead_somewhere(built):
     assert broken == []
 
 
-def test_the_menu_opens_on_a_phone(page, site):
-    page.set_viewport_size(PHONE)
-    page.goto(f"{site}/nbs/04_graph_fourier.html")
-    link = page.locator(".bd-sidebar-primary a", has_text="Notation")
-    expect(link).not_to_be_in_viewport()
-    page.locator(".primary-toggle:visible").first.click()
-    link.click()
-    expect(page.locator("article h1")).to_contain_text("Notation")
+def test_the_menu_numbers_the_chapters_and_names_their_methods(page, site):
+    visit(page, site, "book/welcome")
+    titles = page.locator(".bd-sidebar-primary a[href*='nbs/']").all_inner_texts()
+    assert titles == [chapter.title for chapter in read_chapters().values()]
+    for method in "GAT", "ChebNet", "BGNN", "Graph-BERT", "HGCN", "VGAE", "PinSage":
+        assert any(re.match(rf"\d+\. .*{method}", title) for title in titles), method
 
 
-def test_solutions_start_folded(page, site):
-    page.goto(f"{site}/nbs/04_graph_fourier.html")
-    solution = page.locator(".tag_solution").first
-    expect(solution.locator("pre")).to_be_hidden()
-    solution.get_by_text("Solution").first.click()
-    expect(solution.locator("pre")).to_be_visible()
+@pytest.mark.parametrize("kind", ["Solution", "Check"])
+def test_solutions_and_checks_start_folded(page, site, kind):
+    visit(page, site, "nbs/04_graph_fourier")
+    cell = page.locator(f".tag_{kind.lower()}").first
+    expect(cell.locator("pre").first).to_be_hidden()
+    cell.get_by_text(kind).first.click()
+    expect(cell.locator("pre").first).to_be_visible()
 
 
-def test_figures_stay_legible_on_a_phone(page, site):
-    page.set_viewport_size(PHONE)
-    page.goto(f"{site}/nbs/04_graph_fourier.html")
-    scale = "image => image.getBoundingClientRect().width / image.naturalWidth"
-    scales = [image.evaluate(scale) for image in page.locator(".cell_output > img").all()]
-    assert scales
-    assert min(scales) > 0.6  # 9-point text is then over 8 px high
-    assert page.locator(".gdl-wide").count() > 0
+@pytest.mark.parametrize("width", [1280, 1440, 1920])
+def test_code_is_nearly_as_large_as_the_prose_and_fits(page, site, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    visit(page, site, "nbs/08_correct_and_smooth")
+    code, prose = (page.locator(f"article {tag}:visible").first for tag in ("pre", "section > p"))
+    assert code.evaluate(FONT) > 0.8 * prose.evaluate(FONT)
+    expect(page.locator("pre.gdl-scrolls")).to_have_count(0)
+
+
+def test_the_mammals_have_plain_names(page, site):
+    visit(page, site, "nbs/24_poincare_ball")
+    frame = page.locator("iframe[srcdoc*='Slide it to the centre']").content_frame
+    names = frame.locator("#node option").all_text_contents()
+    assert "whale" in names
+    assert len(set(names)) == len(names) > 1000
+    assert [name for name in names if re.search(r"\.n\.|_", name)] == []
+
+
+def test_the_graph_bert_figure_fills_its_frame(page, site):
+    visit(page, site, "nbs/15_graph_bert")
+    frame = page.locator("iframe.gdl-figure")
+    drawn = "svg => svg.getBBox().height * svg.getScreenCTM().d"
+    assert (
+        frame.content_frame.locator("#matrix").evaluate(drawn)
+        > 0.65 * frame.bounding_box()["height"]
+    )
+
+
+def test_a_chapter_prints_dark_on_white_and_whole_from_the_dark_theme(page, site):
+    page.emulate_media(color_scheme="dark")
+    visit(page, site, "nbs/08_correct_and_smooth")
+    page.evaluate("""addEventListener("beforeprint", () => window.printed =
+        [...document.querySelectorAll("article :is(p, a, pre span, td)")]
+            .map(element => getComputedStyle(element).color))""")
+    page.pdf(format="A4", page_ranges="1")
+    inks = [
+        list(map(float, re.findall(r"[\d.]+", colour)[:3])) for colour in page.evaluate("printed")
+    ]
+    assert max(0.3 * red + 0.6 * green + 0.1 * blue for red, green, blue in inks) < 140
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    too_wide = "boxes => boxes.filter(b => b.scrollWidth > b.clientWidth + 1).map(b => b.innerText)"
+    assert page.locator("article :is(pre, div.math, .text_html)").evaluate_all(too_wide) == []

@@ -32,6 +32,13 @@ def show_source(*objects: Any) -> None:
 
     Docstrings stop before their lists of arguments and their examples, which the reference has.
 
+    Parameters
+    ----------
+    *objects
+        The functions, classes or methods to list, in order.
+
+    Examples
+    --------
     >>> from gdlbook.figures import show_results, show_source
     >>> show_source(show_results)  # doctest: +ELLIPSIS
     {'text/markdown': '...def show_results(...}
@@ -44,8 +51,17 @@ def show_source(*objects: Any) -> None:
 def show_table(table: Any, *, digits: int = 1, index: bool = True) -> None:
     """Display anything that ``pandas.DataFrame`` accepts, rounding floats and ``Scores``.
 
-    A dict of dicts gives a column per outer key. Text in the cells stays text.
+    Parameters
+    ----------
+    table
+        The data. A dict of dicts gives a column per outer key. Text in the cells stays text.
+    digits
+        How many decimals to show.
+    index
+        Whether to show the rows' labels.
 
+    Examples
+    --------
     >>> from gdlbook.figures import show_table
     >>> from gdlbook.training import Scores
     >>> show_table({"Cora": {"GCN": Scores((81.0, 82.0))}})  # doctest: +ELLIPSIS
@@ -60,18 +76,40 @@ def show_table(table: Any, *, digits: int = 1, index: bool = True) -> None:
 
 
 def show_results(name: str, *, datasets: tuple[str, ...] | None = None) -> None:
-    """Display the stored table ``accuracy/<name>``, or its rows for some data sets.
+    """Display a stored table of scores, with a link to the page that says how it was made.
 
+    Parameters
+    ----------
+    name
+        The topic: a file in ``benchmarks/results/accuracy``, without its ending.
+    datasets
+        Keep only the rows on these data sets.
+
+    Examples
+    --------
     >>> from gdlbook.figures import show_results
     >>> show_results("gcn", datasets=("Cora",))  # doctest: +ELLIPSIS
     {'text/html': '<table...Published...}
     """
     show_table(results.accuracy_table(name, datasets=datasets), index=False)
+    link = f"Stored runs: see [the method and all the results](../book/results/{name}.md)."
+    display({"text/markdown": link}, raw=True)
 
 
 def interactive_page(name: str, data: dict[str, Any], *, digits: int = 3) -> str:
-    """Return ``interactive/<name>.html`` as a whole page, with ``data`` as its ``DATA``.
+    """Return an interactive figure as a whole HTML page.
 
+    Parameters
+    ----------
+    name
+        The figure: a file in ``gdlbook/figures/interactive``, without its ending.
+    data
+        What its script reads as ``DATA``: tensors, arrays and anything that JSON can hold.
+    digits
+        The decimals to which tensors and arrays are rounded, to keep notebooks small.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from gdlbook.figures.display import interactive_page
     >>> 'DATA={"x":[0.333]}' in interactive_page("spreading", {"x": np.array([1 / 3])})
@@ -101,8 +139,21 @@ def show_interactive(
 ) -> None:
     """Display a self-contained interactive figure that needs no kernel and no network.
 
-    Tensors and arrays in ``data`` are rounded to ``digits`` decimals, to keep notebooks small.
+    Parameters
+    ----------
+    name
+        The figure: a file in ``gdlbook/figures/interactive``, without its ending.
+    data
+        What its script reads as ``DATA``: tensors, arrays and anything that JSON can hold.
+    caption
+        Plain text that says what to try and what to notice.
+    height
+        The height of the frame, in pixels.
+    digits
+        The decimals to which tensors and arrays are rounded, to keep notebooks small.
 
+    Examples
+    --------
     >>> from gdlbook.figures import show_interactive
     >>> show_interactive("spreading", {}, caption="Drag the slider.")  # doctest: +ELLIPSIS
     {'text/html': '<iframe..., 'text/plain': 'Drag the slider.'}

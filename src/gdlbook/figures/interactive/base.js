@@ -41,6 +41,15 @@ function ramp(stops, t) {
 const diverging = (t) => ramp([[5, 48, 97], [107, 172, 209], [247, 247, 247], [229, 130, 103], [103, 0, 31]], (t + 1) / 2);
 const sequential = (t) => ramp([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]], t);
 
+// Where a pointer event happened, in the coordinates of an SVG's viewBox.
+const pointIn = (svg, event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+
+// Call move with the point of each tap or mouse drag. A finger's drag is left to scroll the page.
+function onPoint(svg, move) {
+  svg.addEventListener("click", (event) => move(pointIn(svg, event)));
+  svg.addEventListener("pointermove", (event) => event.buttons && event.pointerType !== "touch" && move(pointIn(svg, event)));
+}
+
 // Call draw now, and again whenever a control changes.
 function onInput(draw) {
   document.addEventListener("input", draw);
