@@ -21,6 +21,8 @@ def members(value):
     yield value
     for name, member in vars(value).items() if inspect.isclass(value) else ():
         member = getattr(value, name) if isinstance(member, classmethod | staticmethod) else member
+        if name in ("propagate", "collect"):  # PyG adds these once a layer has been made
+            continue
         if not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property)):
             yield member
 

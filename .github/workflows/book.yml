@@ -17,6 +17,7 @@ jobs:
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # PyTorch without CUDA
       CHROMIUM: /usr/bin/google-chrome # the runner has it, and Ubuntu's chromium is a snap
+      FIREFOX: /usr/bin/firefox
     steps:
       - uses: actions/checkout@v5
         with:

@@ -50,5 +50,11 @@ def complete(app, what, name, obj, options, lines):
     lines[:] = [*text[:cut].splitlines(), "", *fields, "", *text[cut:].splitlines(), ""]
 
 
+def skip_tuple_fields(app, what, name, obj, skip, options):
+    """A named tuple's docstring lists its fields, which would otherwise appear twice."""
+    return True if (getattr(obj, "__doc__", None) or "").startswith("Alias for field") else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_tuple_fields)
     app.connect("autodoc-process-docstring", complete, priority=600)  # after Napoleon

@@ -19,7 +19,8 @@ const isAll = (wanted, text) => /^(s|es)?( \(.*\))?$/.test(fold(text).replace(wa
 
 function score(wanted, { kind, heading, text, terms }) {
   if (terms.some((term) => isAll(wanted, term))) return 1000;
-  if (kind === "api" && isAll(wanted, heading.split(".").at(-1))) return 100;
+  if (kind === "term" && isAll(wanted, heading)) return 110;
+  if (kind === "api" && isAll(wanted, heading.replace(/^[a-z_.]+\./, ""))) return 100;
   const taught = terms.some((term) => count(wanted, term)), named = count(wanted, heading) > 0;
   return WEIGHTS[kind] * (200 * taught + 60 * named + 5 * Math.min(count(wanted, text), 8));
 }

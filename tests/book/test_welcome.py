@@ -61,9 +61,9 @@ def test_the_term_covers_each_chapter_once_and_is_the_teaching_plan():
     assert weeks == stops("teaching", "The term")
 
 
-def test_the_shorter_term_needs_nothing_from_weeks_6_to_8():
+def test_the_shorter_term_needs_nothing_from_weeks_10_to_12():
     weeks = stops("teaching", "The term")
-    kept = {name for week in weeks[:5] + weeks[8:] for name in week}
+    kept = {name for week in weeks[:9] + weeks[12:] for name in week}
     assert {need for name in kept for need in CHAPTERS[name].needs} <= kept
 
 

@@ -1,3 +1,5 @@
+import ast
+import inspect
 import json
 import re
 
@@ -8,7 +10,8 @@ from matplotlib.colors import to_hex
 
 from gdlbook import figures, results
 from gdlbook.figures import display
-from gdlbook.training import Scores
+from gdlbook.training import Scores, repeat
+from tests.public import public_objects
 
 NAMES = ["</script><script>alert(1)</script>", "$x^$", "=1+1"]
 
@@ -64,9 +67,32 @@ def test_a_method_is_listed_without_its_indent(shown):
     assert shown[0]["text/plain"] == "def __str__(self) -> str:\n    return format(self)\n"
 
 
+def test_a_listing_leaves_out_arguments_and_examples_but_no_code(shown):
+    figures.show_source(Scores, repeat)
+    listing = shown[0]["text/plain"]
+    assert 'sample standard deviation."""\n' in listing
+    assert 'stops all of it.\n    """\n' in listing
+    assert not re.search(">>>|---", listing)
+
+
+def test_every_listing_is_the_same_code_as_its_source(shown):
+    def code(text):
+        tree = ast.parse(text)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+                del node.body[0]
+        return ast.dump(tree)
+
+    for name, value in public_objects(lambda value: True).items():
+        figures.show_source(value)
+        assert code(shown[-1]["text/plain"]) == code(inspect.getsource(value)), name
+        assert ">>>" not in shown[-1]["text/plain"], name
+
+
 def test_stored_results_are_shown_as_stored(shown):
     figures.show_results("gcn", datasets=("Cora",))
     assert f"{results.scores('gcn', 'Cora', 'GCN'):.1f}" in shown[0]["text/plain"]
     assert "PubMed" not in shown[0]["text/plain"]
+    assert "](../book/results/gcn.md)" in shown[1]["text/markdown"]
     with pytest.raises(ValueError, match="accuracy/gcn"):
         figures.show_results("nothing")

@@ -200,6 +200,12 @@ def test_rewire_moves_exactly_the_share(data):
     assert torch.equal(data.edge_index, before)
 
 
+def test_rewire_drops_what_described_the_old_arcs(data):
+    ones = torch.ones(data.num_edges, device=data.x.device)
+    described = data.clone().update({"edge_weight": ones, "edge_attr": ones, "edge_type": ones})
+    assert rewire(described, 0.25).edge_attrs() == ["edge_index"]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -189,3 +189,8 @@ def test_squared_distances_add_over_factors():
 def test_embed_distances_names_bad_input(target, space, message):
     with pytest.raises(ValueError, match=message):
         embed_distances(target, space)
+
+
+def test_a_factor_of_an_unknown_kind_is_refused():
+    with pytest.raises(ValueError, match="kind must be .* got 'h'"):
+        Factor("h", torch.zeros(2, 2), 1.0)

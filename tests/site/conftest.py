@@ -3,9 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tools.serve import serve
+
+expect.set_options(timeout=60_000)  # typesetting a chapter on a busy machine
 
 
 @pytest.fixture(scope="session")

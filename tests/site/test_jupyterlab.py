@@ -20,7 +20,6 @@ from tools.tidy import START, tidied
 pytestmark = pytest.mark.site
 
 CHAPTER = read_chapters()["08_correct_and_smooth"]
-PATIENT = {"timeout": 120_000}
 OFFLINE = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
@@ -81,7 +80,7 @@ def opening_address(runtime, server):
 @pytest.fixture
 def tab(browser, lab):
     with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
-        page.set_default_timeout(PATIENT["timeout"])
+        page.set_default_timeout(60_000)
         yield page
 
 
@@ -90,7 +89,7 @@ def show(tab, lab, path):
     tab.goto(lab.replace(f"nbs/{START.name}", path) + "&reset")
     notebook = tab.locator(".jp-NotebookPanel:visible")
     expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
-        "data-status", "idle", **PATIENT
+        "data-status", "idle"
     )
     return notebook
 
@@ -107,16 +106,16 @@ def current_file(tab):
 def test_it_opens_on_the_start_page_and_each_chapter_leads_to_the_next(tab, lab):
     first, second, *_ = read_chapters().values()
     show(tab, lab, f"nbs/{START.name}").get_by_role("link", name=first.title).click()
-    expect(current_file(tab)).to_have_text(first.path.name, **PATIENT)
+    expect(current_file(tab)).to_have_text(first.path.name)
     footer = tab.locator(".jp-NotebookPanel:visible .jp-Cell").last
     footer.get_by_role("link", name=second.title).click()
-    expect(current_file(tab)).to_have_text(second.path.name, **PATIENT)
+    expect(current_file(tab)).to_have_text(second.path.name)
 
 
 def test_solutions_checks_and_plotting_code_are_folded(tab, lab):
     cells = show(tab, lab, f"nbs/{CHAPTER.path.name}").locator(".jp-Cell")
     expect(cells).to_have_count(len(CHAPTER.cells))
-    expect(cells.last).to_contain_text("Next:", **PATIENT)
+    expect(cells.last).to_contain_text("Next:")
     folds = """cells => cells.map(cell => [".jp-InputPlaceholder", ".jp-OutputPlaceholder"].map(
         kind => cell.querySelector(kind) != null))"""
     for cell, (code, output) in zip(CHAPTER.cells, cells.evaluate_all(folds), strict=True):
@@ -128,26 +127,26 @@ def test_solutions_checks_and_plotting_code_are_folded(tab, lab):
 def test_links_open_a_section_and_a_page_of_the_book(tab, lab):
     notebook = show(tab, lab, f"nbs/{CHAPTER.path.name}")
     notebook.get_by_role("link", name="all the results").first.click()
-    expect(current_file(tab)).to_have_text(f"{CHAPTER.topic}.md", **PATIENT)
+    expect(current_file(tab)).to_have_text(f"{CHAPTER.topic}.md")
     tab.get_by_role("tab", name=CHAPTER.path.name).click()
     link = notebook.locator("a[href*='graph_fourier.ipynb'][href*='#']").first
     anchor = link.get_attribute("href").partition("#")[2]
     link.click()
     heading = read_chapters()["04_graph_fourier"].headings[anchor]
-    expect(notebook.get_by_role("heading", name=heading).first).to_be_in_viewport(**PATIENT)
+    expect(notebook.get_by_role("heading", name=heading).first).to_be_in_viewport()
 
 
 def test_the_hint_shows_only_while_a_figure_is_missing_and_is_true(tab, lab, checkout):
     shutil.copy(CHAPTER.path, checkout / "nbs/untrusted.ipynb")
     notebook = show(tab, lab, "nbs/untrusted.ipynb")
     hint, figure = notebook.get_by_text("Trust Notebook"), notebook.locator("iframe")
-    expect(hint).to_be_visible(**PATIENT)
+    expect(hint).to_be_visible()
     expect(figure).to_have_count(0)
     menu(tab, "View", "Activate Command Palette")
     tab.keyboard.type("Trust Notebook")
     tab.locator(".lm-CommandPalette-item", has_text="Trust Notebook").first.click()
     tab.get_by_role("dialog").get_by_role("button", name="Trust").click()
-    expect(figure.content_frame.locator("input[type=range]").first).to_be_visible(**PATIENT)
+    expect(figure.content_frame.locator("input[type=range]").first).to_be_visible()
     expect(hint).to_be_hidden()
 
 
@@ -165,7 +164,7 @@ def test_run_all_carries_on_past_a_claim_that_fails(tab, lab, checkout):
     nbformat.write(tidied(new_notebook(cells=cells), None), checkout / "claim.ipynb")
     outputs = show(tab, lab, "claim.ipynb").locator(".jp-OutputArea-output")
     menu(tab, "Run", "Run All Cells")
-    expect(outputs).to_contain_text(["AssertionError: The text says 1 leads.", "42"], **PATIENT)
+    expect(outputs).to_contain_text(["AssertionError: The text says 1 leads.", "42"])
     expect(outputs.first).to_be_visible()
 
 
@@ -189,6 +188,6 @@ def test_a_link_in_a_student_copy_opens_another_copy(tab, lab, checkout):
     following = read_chapters()["09_residual_propagation"]
     write_copies([START, CHAPTER.path, following.path], checkout / "term")
     notebook = show(tab, lab, f"term/{CHAPTER.path.name}")
-    expect(notebook.get_by_text("# YOUR CODE HERE").first).to_be_visible(**PATIENT)
+    expect(notebook.get_by_text("# YOUR CODE HERE").first).to_be_visible()
     notebook.get_by_role("link", name=following.title).click()
-    expect(current_file(tab)).to_have_text(following.path.name, **PATIENT)
+    expect(current_file(tab)).to_have_text(following.path.name)

@@ -43,7 +43,7 @@ def draw_globe(
     y, x = torch.cartesian_prod(-axis, axis).T
     seen = torch.stack([x, y, (1 - x**2 - y**2).clamp(min=0).sqrt()], 1)
     view = rotation(-torch.pi / 2, tilt, torch.pi / 2)
-    values = signal(torch.nn.functional.normalize(seen) @ view.T).detach().cpu()
+    values = signal(torch.nn.functional.normalize(seen) @ view.T).numpy(force=True)
     image = ax.imshow(values.reshape(pixels, pixels), extent=(-1, 1, -1, 1), **style)
     outline = ax.add_patch(Circle((0, 0), 1, fill=False, color="#555555", lw=0.8, clip_on=False))
     image.set_clip_path(outline)
@@ -77,7 +77,7 @@ def draw_page(
     axis = torch.linspace(-size, size, pixels, dtype=torch.float64)
     y, x = torch.cartesian_prod(-axis, axis).T
     points = torch.stack([2 * x, 2 * y, 1 - x**2 - y**2], 1) / (1 + x**2 + y**2)[:, None]
-    values = signal(points).detach().cpu().reshape(pixels, pixels)
+    values = signal(points).numpy(force=True).reshape(pixels, pixels)
     ax.add_patch(Circle((0, 0), 1, fill=False, color=COLORS[0], lw=0.9, ls="--"))
     ax.set_axis_off()
     return ax.imshow(values, extent=(-size, size, -size, size), **style)
@@ -102,6 +102,6 @@ def draw_map(signal: Signal, ax: Axes, *, rings: int = 48, **style: Any) -> Axes
     >>> draw_map(lambda points: points[:, 2], plt.gca(), rings=4).get_array().shape
     (4, 8)
     """
-    values = signal(Sphere(rings).points).detach().cpu()
+    values = signal(Sphere(rings).points).numpy(force=True)
     ax.set(xlabel="longitude (°)", xticks=[0, 180, 360], yticks=[0, 90, 180])
     return ax.imshow(values.reshape(rings, -1), extent=(0, 360, 180, 0), **style)

@@ -43,6 +43,8 @@ class Factor(nn.Module):
 
     def __init__(self, kind: str, start: Tensor, radius: float) -> None:
         super().__init__()
+        if kind not in ("H", "E", "S"):
+            raise ValueError(f'kind must be "H", "E" or "S", got {kind!r}')
         self.kind = kind
         self.log_radius = nn.Parameter(start.new_tensor(math.log(radius)))
         self.points: nn.Parameter

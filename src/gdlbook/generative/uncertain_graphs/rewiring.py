@@ -44,5 +44,5 @@ def rewire(data: Data, share: float, *, seed: int = 0) -> Data:
     result = copy.copy(data)
     moved = torch.cat([edges[:, kept], non_edges[added]], 1)
     result.edge_index = Graph.from_edges(moved, num_nodes=graph.num_nodes).edge_index
-    result.edge_weight = None
+    result.edge_weight = result.edge_attr = result.edge_type = None  # they were the old arcs'
     return result
