@@ -24,8 +24,8 @@ def draw(chapters, size):
         label = "\\n".join(textwrap.wrap(title, letters, break_long_words=False))
         classes = colour[chapter.part] + ("" if graph.in_degree(name) else " gdl-start")
         link = f'href="../nbs/{name}.html" tooltip="{title}"'
-        lines.append(f'{name} [label="{label}" class="{classes}" {link}]')
-    lines += [f'{a} -> {b} [class="{colour[chapters[a].part]}"]' for a, b in graph.edges]
+        lines.append(f'"{name}" [label="{label}" class="{classes}" {link}]')
+    lines += [f'"{a}" -> "{b}" [class="{colour[chapters[a].part]}"]' for a, b in graph.edges]
     source = "digraph {\n" + "\n".join(lines) + "\n}"
     svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, text=True, check=True)
     box, body = re.search(r'<svg.*?viewBox="(.*?)".*?>(.*)', svg.stdout, re.S).groups()

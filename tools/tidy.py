@@ -33,8 +33,8 @@ change a data set or a setting, and run it again.
 The numbers give the reading order. The gaps in them are kept for chapters to come."""
 
 
-def link(chapter):
-    return f"[{chapter.title}]({chapter.path.name})"
+def link(chapter, anchor=""):
+    return f"[{chapter.title}]({chapter.path.name}{anchor})"
 
 
 def tidy_cell(cell):
@@ -85,7 +85,7 @@ def start_page(chapters):
         f"## {part}\n\n" + "\n".join(f"- {link(chapter)}" for chapter in group)
         for part, group in groupby(chapters, lambda chapter: chapter.part)
     ]
-    text = "\n\n".join([WELCOME.format(own=link(own)), *parts])
+    text = "\n\n".join([WELCOME.format(own=link(own, "#In-one-cell")), *parts])
     return new_notebook(cells=[new_markdown_cell(text, id="start")], metadata=KERNEL)
 
 

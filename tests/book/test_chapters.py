@@ -77,7 +77,8 @@ def test_a_check_hides_no_result(chapter):
 def test_plotting_code_is_folded(chapter):
     plots = [cell for cell in code_cells(chapter) if "plt.show()" in source(cell)]
     assert plots
-    assert [source(cell) for cell in plots if not tags(cell) & {"hide-input", "solution"}] == []
+    decided = {"hide-input", "solution", "show-input"}
+    assert [source(cell) for cell in plots if not tags(cell) & decided] == []
 
 
 @each_chapter

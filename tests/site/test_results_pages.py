@@ -13,10 +13,12 @@ from book._ext.chapters import read_chapters
 from book._ext.scorecard import compared_rows
 from book._ext.topics import by_part, read_topics
 from gdlbook import results
+from tests.site import pages
+from tests.site.pages import PHONE
 
 pytestmark = pytest.mark.site
 
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 800}
+DESKTOP = {"width": 1280, "height": 800}
 TOPICS = {kind: read_topics(kind) for kind in ("results", "speed")}
 TABLED = [
     f"{kind}/{name}"
@@ -48,9 +50,7 @@ NO_BACKGROUNDS = "* { background: none !important; box-shadow: none !important; 
 
 def visit(page, site, name, size=DESKTOP):
     page.set_viewport_size(size)
-    page.goto(f"{site}/book/{name}.html")
-    if (maths := page.locator("article .math")).count():
-        expect(maths.last.locator("mjx-container")).to_be_attached(timeout=30_000)
+    pages.visit(page, site, f"book/{name}")
 
 
 def text(locator):
