@@ -10,7 +10,7 @@ from tools.refresh import client
 
 CHAPTERS = read_chapters()
 OTHER = {"cora": "citeseer", "citeseer": "cora"}
-DATA = re.compile(r'(?<=")(cora|citeseer)(?=")')
+DATA = re.compile(r'(?<=")(cora|citeseer)(?="(?!, directed=))')  # only Cora has directions
 SEEDS = re.compile(r"(\bseeds ?= ?(?:range\()?|\bseed in range\()(\d+)")
 # One chapter for each direction of the swap. `pytest -m slow` runs the others.
 ALWAYS = {"message_passing", "correct_and_smooth"}

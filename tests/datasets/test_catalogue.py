@@ -69,3 +69,8 @@ def test_splits_are_seeded_skip_unlabelled_nodes_and_leave_the_original_alone():
     assert torch.equal(data.train_mask, original)
     with pytest.raises(ValueError, match="no test node"):
         datasets.random_split(data, train=0.8, val=0.2)
+
+
+def test_an_option_that_a_data_set_lacks_is_named():
+    with pytest.raises(TypeError, match="citeseer has no option directed; it takes none"):
+        datasets.load("citeseer", directed=True)

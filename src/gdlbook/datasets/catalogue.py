@@ -1,5 +1,6 @@
 """The list of data sets: how to load each, and whom to credit."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +61,11 @@ def load(name: str, **options: Any) -> Any:
     """
     if name.lower() not in CATALOGUE:
         raise ValueError(f"no data set {name!r}; choose from {', '.join(sorted(CATALOGUE))}")
-    return CATALOGUE[name.lower()].loader(**options)
+    loader = CATALOGUE[name.lower()].loader
+    known = inspect.signature(loader).parameters
+    if unknown := ", ".join(sorted(options.keys() - known.keys())):
+        raise TypeError(f"{name} has no option {unknown}; it takes {', '.join(known) or 'none'}")
+    return loader(**options)
 
 
 def bundled_arrays(name: str) -> dict[str, np.ndarray]:

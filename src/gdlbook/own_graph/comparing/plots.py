@@ -33,7 +33,7 @@ def plot_methods(report: Report, ax: Axes | None) -> Axes:
     ax.set_xlabel(f"{report.metric}; * ignores the graph")
     ax.set_ylim(len(scores) - 0.5, -0.5)
     ax.grid(axis="y", color="#EEEEEE")
-    ax.legend()
+    ax.legend(frameon=True, framealpha=1)  # unframed, its markers would pass for scores
     return ax
 
 
