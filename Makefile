@@ -29,7 +29,7 @@ test-cuda: $(READY) ## run the tests of the CUDA path on a simulated GPU
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 -p tests.simulated_cuda.plugin tests -k cuda
 
 test-site: book ## check the built website and JupyterLab in a browser
-	$(BIN)/python -m pytest tests/site -m site
+	$(BIN)/python -m pytest -n 2 tests/site -m site
 
 # The root is the whole checkout, so that links into book/ open.
 lab: $(READY) ## open the chapters in JupyterLab

@@ -37,6 +37,7 @@ sphinx:
     html_css_files: [book.css]
     html_js_files: [book.js]
     autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
     autodoc_typehints: none
     toc_object_entries_show_parents: hide
     # Copying an example leaves out its prompts and its output.

@@ -1,7 +1,7 @@
 """Let formulas wrap on a narrow screen, which MathJax 3 cannot do by itself.
 
 A displayed line is cut where `\\qquad` sets two equations apart, and a long inline formula after
-each relation. The pieces stand side by side wherever there is room.
+a sign such as `=`. The pieces stand side by side wherever there is room.
 """
 
 import re
@@ -10,7 +10,7 @@ from docutils import nodes
 
 TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.S)
 OPENS, CLOSES = {"{", r"\left", r"\begin"}, {"}", r"\right", r"\end"}
-RELATIONS = {"=", "<", ">", r"\approx", r"\le", r"\ge", r"\gets", r"\propto", r"\mapsto"}
+SIGNS = {"=", "<", ">", r"\approx", r"\le", r"\ge", r"\gets", r"\propto", r"\mapsto", r"\odot"}
 SHORT = 30  # characters of LaTeX that fit any screen
 
 
@@ -26,12 +26,14 @@ def cut(latex, after):
 
 
 def displayed(latex):
+    if len(cut(latex, {"&", r"\\"})) > 1:  # already in rows, which Sphinx will align
+        return [latex]
     return [piece.removesuffix(r"\qquad") for piece in cut(latex, {r"\qquad"})]
 
 
 def inline(latex):
-    # The empty braces keep the space that follows a relation.
-    *heads, last = cut(latex, RELATIONS) if len(latex) > SHORT else [latex]
+    # The empty braces keep the space that follows a sign.
+    *heads, last = cut(latex, SIGNS) if len(latex) > SHORT else [latex]
     return [f"{head}{{}}" for head in heads] + [last]
 
 

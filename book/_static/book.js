@@ -5,7 +5,7 @@
   // Mark whatever is wider than its box, so that the style sheet can say that it scrolls.
   function markScrolling() {
     const boxes = [...all("article :is(div.math, pre, .text_html, .pst-scrollable-table-container)")];
-    const wide = boxes.map((box) => box.scrollWidth > box.clientWidth + 1);
+    const wide = boxes.map((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1);
     boxes.forEach((box, i) => box.classList.toggle("gdl-scrolls", wide[i]));
   }
 

@@ -1,6 +1,7 @@
 // Search the sections that _ext/search.py lists. The one that teaches a term comes first.
 const WEIGHTS = { chapter: 1, term: 0.5, page: 0.4, aside: 0.2, api: 0.2 };
-const MOST = 40;
+const MOST = 40; // results
+const ENOUGH = 90; // characters of an excerpt
 
 // Lower case without accents. Each letter keeps its place, so a match can be cut from the original.
 const fold = (text) =>
@@ -18,10 +19,11 @@ const count = (wanted, text) => fold(text).match(wanted)?.length ?? 0;
 const isAll = (wanted, text) => /^(s|es)?( \(.*\))?$/.test(fold(text).replace(wanted, "")) && count(wanted, text) > 0;
 
 function score(wanted, { kind, heading, text, terms }) {
+  const name = kind === "api" ? heading.split(".").at(-1) : heading;
   if (terms.some((term) => isAll(wanted, term))) return 1000;
   if (kind === "term" && isAll(wanted, heading)) return 110;
   if (kind === "api" && isAll(wanted, heading.replace(/^[a-z_.]+\./, ""))) return 100;
-  const taught = terms.some((term) => count(wanted, term)), named = count(wanted, heading) > 0;
+  const taught = terms.some((term) => count(wanted, term)), named = count(wanted, name) > 0;
   return WEIGHTS[kind] * (200 * taught + 60 * named + 5 * Math.min(count(wanted, text), 8));
 }
 
@@ -42,18 +44,19 @@ function element(tag, ...children) {
   return made;
 }
 
-// The first sentence with a match, which is marked; or else the section's first.
-function excerpt(wanted, text) {
+// A few sentences, from the first with a match, or from the start of a definition.
+function excerpt(wanted, { kind, text }) {
   const sentences = text.split(/\n|(?<=[.?!])(?<!\bal\.) (?=[A-Z"(])/);
-  const sentence = sentences.find((one) => count(wanted, one)) ?? sentences[0];
-  const [found] = fold(sentence).matchAll(wanted);
-  if (!found) return element("p", sentence);
+  const first = ["term", "api"].includes(kind) ? 0 : sentences.findIndex((one) => count(wanted, one));
+  const quote = sentences.slice(Math.max(first, 0)).reduce((all, one) => (all.length < ENOUGH ? `${all} ${one}` : all), "").trim();
+  const [found] = fold(quote).matchAll(new RegExp(`${wanted.source}\\p{L}*`, "gu"));
+  if (!found) return element("p", quote);
   const [from, to] = [found.index, found.index + found[0].length];
-  return element("p", sentence.slice(0, from), element("mark", sentence.slice(from, to)), sentence.slice(to));
+  return element("p", quote.slice(0, from), element("mark", quote.slice(from, to)), quote.slice(to));
 }
 
-function result({ section: { url, page, heading, text }, wanted }) {
-  const link = element("a", heading), quoted = excerpt(wanted, text);
+function result({ section, wanted }) {
+  const { url, page, heading } = section, link = element("a", heading), quoted = excerpt(wanted, section);
   link.href = url;
   // Sphinx highlights these words on the page that opens next.
   link.onclick = () => localStorage.setItem("sphinx_highlight_terms", quoted.querySelector("mark")?.textContent ?? "");

@@ -11,6 +11,7 @@ from book._ext.maths import displayed, inline
         (r"a = 1, \qquad b = 2.", ["a = 1, ", "b = 2."]),
         (r"\left\{ a \qquad b \right\} \qquad c", [r"\left\{ a \qquad b \right\} ", "c"]),
         (r"\begin{cases} a \qquad b \end{cases}", [r"\begin{cases} a \qquad b \end{cases}"]),
+        (r"a &= 1, \qquad b = 2", [r"a &= 1, \qquad b = 2"]),
     ],
 )
 def test_a_displayed_line_is_cut_only_between_whole_equations(latex, pieces):

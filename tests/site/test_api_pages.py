@@ -34,7 +34,7 @@ def test_an_entry_has_words_its_import_path_and_each_argument(built, name):
         signature, body = entry.dt, entry.dd
         fields = body.select(":scope > .field-list strong, :scope > .attribute .sig-name")
         described = {field.text.lstrip("*") for field in fields}
-        arguments = {span.text for span in signature.select(".sig-param > .n")}
+        arguments = {span.text.partition("=")[0] for span in signature.select(".sig-param > .n")}
         top = not entry.find_parent("dl", class_="py")
         path = not top or "".join(p.text for p in signature.select(".sig-prename")).startswith(
             "gdlbook"

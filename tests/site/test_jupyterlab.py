@@ -80,7 +80,7 @@ def opening_address(runtime, server):
 @pytest.fixture
 def tab(browser, lab):
     with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(20_000)
         yield page
 
 

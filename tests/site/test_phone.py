@@ -52,7 +52,7 @@ def test_equations_stand_side_by_side_only_where_there_is_room(page, site):
         taller = "row => row.offsetHeight > Math.max(...[...row.children].map(c => c.offsetHeight))"
         return sum(row.evaluate(taller) for row in page.locator(".gdl-equations").all())
 
-    visit(page, site, "nbs/08_correct_and_smooth")
+    visit(page, site, "nbs/15_graph_bert")
     on_a_phone = stacked()
     page.set_viewport_size({"width": 1280, "height": 800})
     assert stacked() < on_a_phone

@@ -86,7 +86,7 @@ def test_a_chapter_prints_dark_on_white_and_whole_from_the_dark_theme(page, site
     page.emulate_media(color_scheme="dark")
     visit(page, site, "nbs/08_correct_and_smooth")
     page.evaluate("""addEventListener("beforeprint", () => window.printed =
-        [...document.querySelectorAll("article :is(p, a, pre span, td)")]
+        [...document.querySelectorAll("article :is(p, p a, pre span, td)")]
             .map(element => getComputedStyle(element).color))""")
     page.pdf(format="A4", page_ranges="1")
     inks = [

@@ -40,6 +40,17 @@ def ego_networks(
 
     Neighbourhoods of nearby nodes overlap, so they are not independent samples.
 
+    Parameters
+    ----------
+    data
+        An undirected graph. Only its ``edge_index`` is read.
+    min_nodes
+        The fewest nodes in a neighbourhood that is kept.
+    max_nodes
+        The most nodes in one.
+
+    Examples
+    --------
     >>> import torch
     >>> from torch_geometric.data import Data
     >>> from gdlbook.datasets.small_graphs import ego_networks
