@@ -37,6 +37,15 @@ def inline(latex):
     return [f"{head}{{}}" for head in heads] + [last]
 
 
+def keep_with_punctuation(formula):
+    """A browser may break the line between a formula and its full stop."""
+    text = formula.next_node(descend=False, siblings=True)
+    if isinstance(text, nodes.Text) and (marks := re.match(r"[.,;:?!)]+", text)):
+        formula.parent.replace(text, nodes.Text(text[marks.end() :]))
+        whole = formula.deepcopy(), nodes.Text(marks[0])
+        formula.replace_self(nodes.inline("", "", *whole, classes=["gdl-whole"]))
+
+
 def wrap(app, doctree):
     for block in list(doctree.findall(nodes.math_block)):
         pieces = displayed(block.astext())
@@ -48,6 +57,8 @@ def wrap(app, doctree):
         if rest:
             gap = nodes.raw("", "<wbr>", format="html")
             formula.replace_self([first, *(n for p in rest for n in (gap.deepcopy(), p))])
+    for formula in list(doctree.findall(nodes.math)):
+        keep_with_punctuation(formula)
 
 
 def setup(app):

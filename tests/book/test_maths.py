@@ -1,8 +1,9 @@
 """Where a formula may wrap."""
 
 import pytest
+from docutils import nodes
 
-from book._ext.maths import displayed, inline
+from book._ext.maths import displayed, inline, wrap
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,9 @@ def test_a_long_inline_formula_is_cut_after_its_outer_relations():
         r"\sum_{k=0}^n \left(a \le k\right) \approx{}",
         "2e^{-r}",
     ]
+
+
+def test_a_formula_keeps_its_full_stop():
+    sentence = nodes.paragraph("", "See ", nodes.math("B", "B"), nodes.Text("). Then more."))
+    wrap(None, sentence)
+    assert [part.astext() for part in sentence] == ["See ", "B).", " Then more."]

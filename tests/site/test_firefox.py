@@ -63,7 +63,7 @@ def test_a_chapter_has_its_maths_and_a_working_figure(firefox, site):
     assert firefox.evaluate(count("mjx-container")) == firefox.evaluate(count("")) > 50
     (tab,) = firefox.send("browsingContext.getTree", root=firefox.tab)["contexts"]
     redraws = """{
-        const [slider, svg] = ["input[type=range]", "svg"].map(kind => document.querySelector(kind));
+        const [slider, svg] = ["input[type=range]", "svg"].map(tag => document.querySelector(tag));
         const before = svg.innerHTML;
         slider.value = slider.value == slider.max ? slider.min : slider.max;
         slider.dispatchEvent(new Event("input", {bubbles: true}));
