@@ -25,7 +25,8 @@ WELCOME = """\
 Each chapter is a notebook that runs by itself. Open one, and choose **Run ▸ Run All Cells**. Then
 change a data set or a setting, and run it again.
 
-- **Grey lines are folded cells**: plotting code, checks and solutions. Click one to open it.
+- **A line that ends in three dots is a folded cell**: imports, plotting code, a check or a
+  solution. Click it to open it.
 - **A check tests what the text claims.** If your change makes a claim false, the check says which,
   and the rest of the chapter still runs.
 - **To try your own files**, go straight to {own}.
@@ -55,12 +56,13 @@ def tidy_cell(cell):
 
 
 def mark_for_nbgrader(cells):
-    """Name the solutions as nbgrader does, and as graded the check that follows a stub."""
+    """Mark the solutions. A stub's check earns a point, and so does an answer in words."""
     for before, cell in zip(cells, cells[1:], strict=False):
         solution = "solution" in tags(cell)
-        graded = not solution and "check" in tags(cell) and "solution" in tags(before)
-        if solution or graded:
-            marks = {"solution": solution, "grade": graded, "locked": graded, "task": False}
+        test = not solution and "check" in tags(cell) and "solution" in tags(before)
+        if solution or test:
+            graded = test or cell.cell_type == "markdown"
+            marks = {"solution": solution, "grade": graded, "locked": test, "task": False}
             marks |= {"points": 1} if graded else {}
             cell.metadata["nbgrader"] = marks | {"grade_id": cell.id, "schema_version": 3}
 

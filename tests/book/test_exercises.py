@@ -118,6 +118,14 @@ def test_a_stub_is_told_whether_it_is_right(chapter, capsys):
     assert capsys.readouterr().out == "Your answer passes the check.\n"
 
 
+def test_nbgrader_grades_answers_in_words_and_the_checks_of_stubs(chapter):
+    marks = [
+        c.metadata.nbgrader for c in nbformat.read(chapter, 4).cells if "nbgrader" in c.metadata
+    ]
+    kinds = [(mark.solution, mark.grade, mark.get("points")) for mark in marks]
+    assert kinds == [(True, True, 1), (True, False, None), (True, False, None), (False, True, 1)]
+
+
 def test_an_untouched_copy_is_brought_up_to_date(chapter, tmp_path):
     write_copies([chapter], tmp_path)
     chapter.write_text(chapter.read_text().replace("Explain", "Prove it"))

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tools.serve import serve
 
-expect.set_options(timeout=20_000)  # typesetting a chapter on a busy machine
+expect.set_options(timeout=60_000)  # typesetting a chapter on a busy machine
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,14 @@ from gdlbook.training import fit, repeat
 def run(seed):  # stops early, after about three seconds
     slow = lambda: time.sleep(0.1) or 0.0
     return fit(slow, lambda: 1.0, model=GCN(2, 2), epochs=500, patience=30).best_score"""
+# Collect each state that the notebook's outputs pass through.
+WATCH_OUTPUTS = """() => {
+    window.seen = new Set();
+    const outputs = document.getElementsByClassName("jp-OutputArea-output");
+    const texts = () => [...outputs].map(output => output.innerText);
+    new MutationObserver(() => seen.add(texts().join("\\n").trim())).observe(
+        document.body, {subtree: true, childList: true, characterData: true});
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +89,7 @@ def opening_address(runtime, server):
 @pytest.fixture
 def tab(browser, lab):
     with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         yield page
 
 
@@ -173,11 +182,13 @@ def test_bars_are_named_one_at_a_time_and_leave_nothing(tab, lab, checkout):
     path = checkout / "bars.ipynb"
     nbformat.write(tidied(new_notebook(cells=list(map(new_code_cell, codes))), None), path)
     show(tab, lab, path.name)
+    tab.evaluate(WATCH_OUTPUTS)
     menu(tab, "Run", "Run All Cells")
-    lines = "[...document.querySelectorAll('.jp-OutputArea-output')].map(o => o.innerText.trim())"
-    for line in r"GCN: .*\d+\/500.*best 1", r"Seeds: .*1\/2.*GCN: epoch \d+\/500", "done":
-        alone = rf"/^{line}[^\n]*$/.test({lines}.filter(Boolean).join('\n'))"
-        tab.wait_for_function(alone, polling=50)
+    tab.wait_for_function("seen.has('done')")
+    seen = tab.evaluate("[...seen]")
+    for line in r"GCN: .*\d+/500.*best 1\]", r"Seeds: .*1/2.*GCN: epoch \d+/500.*":
+        assert any(re.fullmatch(line, state) for state in seen)
+    assert [state for state in seen if "\n" in state] == []
     with tab.expect_response(lambda r: r.request.method == "PUT" and "contents/" in r.url):
         tab.keyboard.press("Control+s")
     saved = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
