@@ -65,5 +65,8 @@ def test_an_installed_copy_works_away_from_the_checkout(source, tmp_path, route)
         (package,) = tmp_path.glob("gdlbook-*.whl")
     run(python, *PIP[1:], "install", "--ignore-installed", *OFFLINE, package, cwd=tmp_path)
     run(python, "-c", USE, cwd=tmp_path)
-    notebook = shutil.copy(ROOT / "nbs/04_graph_fourier.ipynb", tmp_path)
+    # Away from conftest.py, nbval would forgive a failing check its tag.
+    text = (ROOT / "nbs/04_graph_fourier.ipynb").read_text(encoding="utf-8")
+    notebook = tmp_path / "chapter.ipynb"
+    notebook.write_text(text.replace('"raises-exception"', '"binding"'), encoding="utf-8")
     run(python, "-m", "pytest", "--nbval-lax", "--nbval-current-env", notebook, cwd=tmp_path)

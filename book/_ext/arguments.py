@@ -8,6 +8,7 @@ import inspect
 import re
 
 import yaml
+from torch.nn import Module
 
 from book._ext.chapters import ROOT
 
@@ -50,11 +51,17 @@ def complete(app, what, name, obj, options, lines):
     lines[:] = [*text[:cut].splitlines(), "", *fields, "", *text[cut:].splitlines(), ""]
 
 
+def hide_torch_signature(app, what, name, obj, options, signature, returns):
+    """A module with no constructor of its own takes no arguments, whatever PyTorch's declares."""
+    return ("", None) if what == "class" and obj.__init__ is Module.__init__ else None
+
+
 def skip_tuple_fields(app, what, name, obj, skip, options):
     """A named tuple's docstring lists its fields, which would otherwise appear twice."""
     return True if (getattr(obj, "__doc__", None) or "").startswith("Alias for field") else None
 
 
 def setup(app):
+    app.connect("autodoc-process-signature", hide_torch_signature)
     app.connect("autodoc-skip-member", skip_tuple_fields)
     app.connect("autodoc-process-docstring", complete, priority=600)  # after Napoleon

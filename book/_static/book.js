@@ -5,6 +5,8 @@
   // Mark whatever is wider than its box, so that the style sheet can say that it scrolls.
   function markScrolling() {
     const boxes = [...all("article :is(div.math, pre, .text_html, .pst-scrollable-table-container)")];
+    // The note changes what overflows, so measuring with it in place could flicker for ever.
+    boxes.forEach((box) => box.classList.remove("gdl-scrolls"));
     const wide = boxes.map((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1);
     boxes.forEach((box, i) => box.classList.toggle("gdl-scrolls", wide[i]));
   }

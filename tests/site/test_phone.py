@@ -21,6 +21,12 @@ CLIPPED = """article => {
 # The inline formulas that are wider than a box around them that hides what overflows.
 CUT_SHORT = """spans => spans.filter(
     s => getComputedStyle(s).overflowX != "visible" && s.scrollWidth > s.clientWidth).length"""
+# Whether the page has one height in two frames running.
+STILL = """async () => {
+    const next = () => new Promise(requestAnimationFrame).then(() => document.body.offsetHeight);
+    await next();
+    return await next() == await next();
+}"""
 
 
 @pytest.fixture
@@ -40,6 +46,7 @@ def test_a_page_renders_and_nothing_is_clipped(page, site, name):
     assert page.evaluate("[...document.images].filter(i => !i.naturalWidth).map(i => i.src)") == []
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert page.locator("article.bd-article").evaluate(CLIPPED) == []
+    assert page.evaluate(STILL)
     assert page.locator("span.math").evaluate_all(CUT_SHORT) == 0
     if (
         name.removeprefix("nbs/") in read_chapters()
