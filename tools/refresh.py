@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))  # when run as a script
 
 from book._ext.chapters import NOTEBOOKS, read_chapters
 from gdlbook import results
-from tools.tidy import START, tidy
+from tools.tidy import tidy
 
 RUN_TIME = re.compile(r"(?<=\*\*Run time\.\*\* About )\d+(?= seconds)")
 
@@ -42,7 +42,7 @@ def refresh(path, *, seconds=None):
     for cell in notebook.cells:
         cell.source = RUN_TIME.sub(str(5 * max(1, round(seconds / 5))), cell.source)
     nbformat.write(notebook, path)
-    tidy(path, START)
+    tidy(path)
     print(f"{path.stem}: {seconds:.0f} s", flush=True)
 
 

@@ -12,9 +12,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # when run as a script
 
-from book._ext.chapters import ROOT, read_chapters, tags
-from book._ext.copies import portable, site_url
-from tools.tidy import START
+from book._ext.chapters import ROOT, START, read_chapters, tags
+from book._ext.copies import page_url, portable, site_url
 
 EXERCISE = re.compile(r"^\*\*(\d+)\. .+?\*\*", re.M)
 # nbgrader's markers, and what it puts in their place.
@@ -65,7 +64,7 @@ def student_copy(path, beside=(), site=None):
     """Return a notebook without its solutions. `beside` names those that are handed out with it."""
     notebook = portable(nbformat.read(path, as_version=4), beside=beside, site=site)
     where = "this chapter on the book's website"
-    where = f"[{where}]({site.rstrip('/')}/nbs/{path.stem}.html#exercises)" if site else where
+    where = f"[{where}]({page_url(site, path.name, 'Exercises')})" if site else where
     pointer = "*The solution is folded under exercise {} of {}.*"
     notebook.cells = [
         cell

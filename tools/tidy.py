@@ -10,9 +10,8 @@ from itertools import groupby
 import nbformat
 from nbformat.v4 import new_markdown_cell, new_notebook
 
-from book._ext.chapters import NOTEBOOKS, read_chapters, tags
+from book._ext.chapters import START, read_chapters, tags
 
-START = NOTEBOOKS / "00_start.ipynb"
 KERNEL = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -91,20 +90,20 @@ def start_page(chapters):
     return new_notebook(cells=[new_markdown_cell(text, id="start")], metadata=KERNEL)
 
 
-def tidy_notebooks():
-    """Return the start page and every chapter as they should be stored, by path."""
+def tidy_notebooks(*paths):
+    """Return the start page and these chapters, or all, as they should be stored, by path."""
     chapters = list(read_chapters().values())
     return {START: start_page(chapters)} | {
         chapter.path: tidied(nbformat.read(chapter.path, as_version=4), following)
         for chapter, following in zip(chapters, [*chapters[1:], None], strict=True)
+        if chapter.path in paths or not paths
     }
 
 
 def tidy(*paths):
-    """Rewrite these notebooks, or all."""
-    for path, notebook in tidy_notebooks().items():
-        if path in paths or not paths:
-            nbformat.write(notebook, path)
+    """Rewrite the start page and these chapters, or all."""
+    for path, notebook in tidy_notebooks(*paths).items():
+        nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":

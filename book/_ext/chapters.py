@@ -9,6 +9,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = ROOT / "nbs"
+START = NOTEBOOKS / "00_start.ipynb"
 
 
 @dataclass
@@ -76,12 +77,15 @@ def read_cells(path):
     return json.loads(Path(path).read_text(encoding="utf-8"))["cells"]
 
 
+def read_parts():
+    return yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))["parts"]
+
+
 def read_chapters():
     """Return the chapters by name, in reading order."""
-    toc = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
     return {
         path.stem: Chapter(path.stem, part["caption"], read_cells(path))
-        for part in toc["parts"]
+        for part in read_parts()
         for entry in part["chapters"]
         if (path := ROOT / f"{entry['file']}.ipynb").exists()
     }

@@ -8,17 +8,25 @@ from urllib.parse import unquote
 import yaml
 from docutils.nodes import make_id
 
-from book._ext.chapters import ROOT
+from book._ext.chapters import ROOT, START
 
 LINK = re.compile(
     r"\[(?P<text>[^\[\]]*)\]\((?P<file>[\w./]+\.(?:ipynb|md))(?:#(?P<anchor>[^)]*))?\)"
 )
 
 
-def site_url(config=ROOT / "_config.yml"):
+def site_url():
     """Where the site is published, or None while it is not."""
-    settings = yaml.safe_load(config.read_text(encoding="utf-8"))
+    settings = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
     return settings["html"]["baseurl"] or None
+
+
+def page_url(site, file, heading):
+    """The address on the site of a file, as a chapter would link to it, and of a heading there."""
+    page = posixpath.normpath(f"nbs/{file}").rpartition(".")[0]
+    page = "index" if file == START.name else page
+    anchor = make_id(unquote(heading))
+    return f"{site.rstrip('/')}/{page}.html{'#' * bool(anchor)}{anchor}"
 
 
 def portable(notebook, *, beside=(), site=None):
@@ -33,10 +41,7 @@ def portable(notebook, *, beside=(), site=None):
             return link[0]
         if not site:
             return link["text"]
-        page = posixpath.normpath(f"nbs/{link['file']}").rpartition(".")[0]
-        page = "index" if page == "nbs/00_start" else page
-        anchor = make_id(unquote(link["anchor"] or ""))
-        return f"[{link['text']}]({site.rstrip('/')}/{page}.html{'#' * bool(anchor)}{anchor})"
+        return f"[{link['text']}]({page_url(site, link['file'], link['anchor'] or '')})"
 
     notebook = copy.deepcopy(notebook)
     if not beside and not site:  # a footer of links, with none left

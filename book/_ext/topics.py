@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from book._ext.chapters import ROOT, linked_chapters, read_chapters
+from book._ext.chapters import ROOT, linked_chapters, read_chapters, read_parts
 
 
 @dataclass
@@ -47,8 +47,7 @@ class Topic:
 
 def read_topics(kind):
     """Return the pages under "results" or "speed", by name."""
-    toc = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
-    entries = {entry["file"]: entry for part in toc["parts"] for entry in part["chapters"]}
+    entries = {entry["file"]: entry for part in read_parts() for entry in part["chapters"]}
     paths = [ROOT / f"{section['file']}.md" for section in entries[f"book/{kind}"]["sections"]]
     return {path.stem: Topic(kind, path.stem, path.read_text(encoding="utf-8")) for path in paths}
 

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 import nbformat
 import pytest
 
-from book._ext.chapters import NOTEBOOKS, chapter_links, read_chapters, source, tags
+from book._ext.chapters import NOTEBOOKS, START, chapter_links, read_chapters, source, tags
 from book._ext.copies import LINK
 from tests.book.static import assertions, undefined_names
-from tools.tidy import START, tidy_notebooks
+from tools.tidy import tidy_notebooks
 
 CHAPTERS = read_chapters()
 TIDY = tidy_notebooks()

@@ -4,10 +4,9 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from book._ext.chapters import read_chapters
+from book._ext.chapters import START, read_chapters
 from book._ext.copies import LINK, portable
 from tools.student_copies import write_copies
-from tools.tidy import START
 
 SITE = "https://example.org/book/"
 

@@ -7,11 +7,11 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from book._ext.chapters import read_chapters, tags
+from book._ext.chapters import START, read_chapters, tags
 from tests.book.static import assertions, undefined_names
 from tools import student_copies
 from tools.student_copies import exercises, is_solution, is_stub, student_copy, write_copies
-from tools.tidy import START, tidied
+from tools.tidy import tidied
 
 PATHS = [chapter.path for chapter in read_chapters().values()]
 SOLUTION, CHECK = {"tags": ["solution"]}, {"tags": ["check"]}

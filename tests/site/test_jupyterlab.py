@@ -14,9 +14,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
-from book._ext.chapters import ROOT, read_chapters, tags
+from book._ext.chapters import ROOT, START, read_chapters, tags
 from tools.student_copies import write_copies
-from tools.tidy import START, tidied
+from tools.tidy import tidied
 
 pytestmark = pytest.mark.site
 
